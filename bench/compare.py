@@ -1,0 +1,141 @@
+"""Times lochan beside two baselines and its peers, and prints one table in Markdown."""
+
+import argparse
+import os
+import platform
+import re
+import shutil
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cases import CASES, Case
+from contestants import Contestant, Copy, DeltaRs, HudiSpark, Lochan, ReEncode, Run, RunFailed
+
+CORES = 2
+MIB = 1 << 20
+CONTESTANTS: dict[str, Callable[[Path], Contestant]] = {
+    Lochan.name: Lochan,
+    Copy.name: lambda work: Copy(Lochan(work)),
+    ReEncode.name: lambda work: ReEncode(Lochan(work)),
+    DeltaRs.name: DeltaRs,
+    HudiSpark.name: HudiSpark,
+}
+HEADER = """\
+| Case | Contestant | Seconds | Range | Times lochan's | Peak MiB | Written MiB | Runs |
+|---|---|--:|--:|--:|--:|--:|--:|"""
+
+
+@dataclass
+class Result:
+    runs: list[Run] = field(default_factory=list)
+    failed: bool = False
+
+    def seconds(self) -> list[float]:
+        return [run.seconds for run in self.runs]
+
+
+def names_from(known: Iterable[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        if unknown := set(text.split(",")) - set(known):
+            raise argparse.ArgumentTypeError(f"{', '.join(unknown)}: not in {', '.join(known)}")
+        return [name for name in known if name in text.split(",")]
+
+    return parse
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_argument
+    add("--rows", type=int, default=10_000_000, help="rows in the table (default: %(default)s)")
+    add("--repetitions", type=int, default=5, help="runs of each case (default: %(default)s)")
+    for flag, known in (("--only", CASES), ("--contestants", CONTESTANTS)):
+        among = f"some of {', '.join(known)} (default: all)"
+        add(flag, type=names_from(known), default=list(known), metavar="A,B", help=among)
+    add(
+        "--peer-seconds",
+        type=float,
+        default=15,
+        help="a peer stops repeating a case once it has spent this long (default: %(default)s)",
+    )
+    add(
+        "--dir",
+        type=Path,
+        default=Path(__file__).parents[1] / "build" / "bench",
+        help="keeps the generated data; the tables are written here too (default: build/bench)",
+    )
+    args = parser.parse_args()
+    if args.rows < 10_000 or args.repetitions < 1:
+        parser.error("--rows must be at least 10000, and --repetitions at least 1")
+    return args
+
+
+def measure(
+    case: Case, contestants: list[Contestant], work: Path, args: argparse.Namespace
+) -> dict[str, Result]:
+    """Contestants take turns, so that a slow minute of the machine falls on all of them."""
+    results = {contestant.name: Result() for contestant in contestants}
+    for repetition in range(args.repetitions):
+        for contestant in contestants:
+            result = results[contestant.name]
+            if result.failed or (contestant.is_peer and sum(result.seconds()) > args.peer_seconds):
+                continue
+            folder = work / f"{case.name}-{contestant.name}-{repetition}"
+            try:
+                result.runs.append(contestant.run(case, folder))
+                outcome = f"{result.runs[-1].seconds:.3f} s"
+            except RunFailed as failure:
+                result.failed, outcome = True, f"failed: {failure}"
+            print(f"{case.name}, {contestant.name}: {outcome}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+    return results
+
+
+def cells(result: Result, own: Result | None) -> list[str]:
+    if result.failed:
+        return ["failed"] + [""] * 5
+    seconds = result.seconds()
+    median = statistics.median(seconds)
+    return [
+        f"{median:.3f}",
+        f"{min(seconds):.2f} to {max(seconds):.2f}",
+        f"{median / statistics.median(own.seconds()):.2f}" if own and not own.failed else "",
+        f"{max(run.peak_bytes for run in result.runs) / MIB:.0f}",
+        f"{statistics.median(run.written_bytes for run in result.runs) / MIB:.1f}",
+        str(len(seconds)),
+    ]
+
+
+def describe_machine() -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = models[0] if models else platform.machine()
+    return f"{len(os.sched_getaffinity(0))} cores of {processor}, Linux {platform.release()}"
+
+
+def main() -> int:
+    args = parse_arguments()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+    folder = args.dir.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    failed = False
+    with tempfile.TemporaryDirectory(prefix="tables-", dir=folder) as work:
+        contestants = [CONTESTANTS[name](Path(work)) for name in args.contestants]
+        versions = "; ".join(contestant.version() for contestant in contestants)
+        lines = [f"{args.rows:,} rows on {describe_machine()}.", f"{versions}.", "", HEADER]
+        try:
+            for name in args.only:
+                results = measure(Case(name, folder, args.rows), contestants, Path(work), args)
+                for contestant, result in results.items():
+                    row = [name, contestant, *cells(result, results.get(Lochan.name))]
+                    lines.append(f"| {' | '.join(row)} |")
+                    failed |= result.failed
+        finally:  # An interrupted run still shows the cases that it finished.
+            print("\n".join(lines))
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,236 @@
+"""Who is measured. Each run starts from a fresh table and is checked before its time counts."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import hudi_spark
+import pyarrow.parquet as pq
+from cases import Case, Checksum
+from deltalake import DeltaTable
+
+WARM_UP_ROWS = 200_000
+
+
+class RunFailed(Exception):
+    """A contestant stopped with an error, or left the wrong rows."""
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_bytes: int
+    written_bytes: int = 0
+
+
+def run_process(command: list[str]) -> tuple[Run, str]:
+    """GNU time starts the process, because a child of this one would inherit its peak memory."""
+    with tempfile.NamedTemporaryFile("r") as peak_kib:
+        start = time.perf_counter()
+        measured = ["time", "-f", "%M", "-o", peak_kib.name, *command]
+        done = subprocess.run(measured, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        if done.returncode != 0:
+            raise RunFailed(f"exit status {done.returncode}: {done.stderr.strip()}")
+        return Run(seconds, int(peak_kib.read()) * 1024), done.stdout
+
+
+def run_job(job: str, **arguments: object) -> Run:
+    script = str(Path(__file__).with_name("jobs.py"))
+    run, seconds = run_process([sys.executable, script, job, json.dumps(arguments, default=str)])
+    return replace(run, seconds=float(seconds))
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def link_or_copy(source: str, target: str) -> None:
+    """No contestant changes a data file in place, so a link serves as a copy."""
+    (os.link if source.endswith(".parquet") else shutil.copy)(source, target)
+
+
+def hudi_snapshot(table: Path) -> list[Path]:
+    """The newest committed base file of each file group, found without the writer's help."""
+    committed = {path.name.split("_")[0] for path in table.glob(".hoodie/timeline/*_*.commit")}
+    newest = {}
+    for path in sorted(table.rglob("[!.]*.parquet"), key=lambda path: path.stem.split("_")[-1]):
+        if path.stem.split("_")[-1] in committed:
+            newest[path.parent, path.stem.split("_")[0]] = path
+    return sorted(newest.values())
+
+
+class Contestant(ABC):
+    name: str
+    is_peer = False
+
+    @abstractmethod
+    def run(self, case: Case, folder: Path) -> Run:
+        """Does the case once in `folder`, which does not exist yet and is deleted afterwards."""
+
+    @abstractmethod
+    def version(self) -> str: ...
+
+
+class TableWriter(Contestant):
+    def __init__(self, work: Path) -> None:
+        self.work = work / self.name
+
+    @abstractmethod
+    def write(self, case: Case, table: Path, *, load: bool) -> Run: ...
+
+    def checksum(self, case: Case, table: Path) -> Checksum:
+        return case.checksum(hudi_snapshot(table))
+
+    def loaded(self, case: Case) -> Path:
+        """The contestant's own table of the workload's rows."""
+        table = self.work / case.workload.name
+        if not table.exists():
+            self.work.mkdir(exist_ok=True)
+            self.write(case, table, load=True)
+        return table
+
+    def run(self, case: Case, folder: Path) -> Run:
+        if not case.is_load:
+            shutil.copytree(self.loaded(case), folder, copy_function=link_or_copy)
+        bytes_before = folder_bytes(folder)
+        os.sync()
+        run = self.write(case, folder, load=case.is_load)
+        if (found := self.checksum(case, folder)) != case.expected:
+            raise RunFailed(f"wrong rows: {found}, not {case.expected}")
+        if case.is_load and not (kept := self.work / case.workload.name).exists():
+            shutil.copytree(folder, kept, copy_function=link_or_copy)
+        return replace(run, written_bytes=folder_bytes(folder) - bytes_before)
+
+
+class Lochan(TableWriter):
+    name = "lochan"
+    binary = os.environ.get("LOCHAN_BIN") or str(Path(__file__).parents[1] / "build" / "lochan")
+
+    def write(self, case: Case, table: Path, *, load: bool) -> Run:
+        if not load:
+            return run_process([self.binary, "upsert", str(table), str(case.batch)])[0]
+        layout = ["--key", case.workload.key, "--order-by", case.workload.ordering]
+        if case.workload.partition:
+            layout += ["--partition", case.workload.partition]
+        command = [self.binary, "insert", str(table), str(case.load), "--bulk", *layout]
+        return run_process(command)[0]
+
+    def version(self) -> str:
+        return run_process([self.binary, "--version"])[1].strip()
+
+
+class DeltaRs(TableWriter):
+    name = "delta-rs"
+    is_peer = True
+
+    def write(self, case: Case, table: Path, *, load: bool) -> Run:
+        layout = case.workload
+        if load:
+            return run_job("delta_load", table=table, batch=case.load, partition=layout.partition)
+        columns = {"key": layout.key, "partition": layout.partition, "ordering": layout.ordering}
+        return run_job("delta_merge", table=table, batch=case.batch, **columns)
+
+    def checksum(self, case: Case, table: Path) -> Checksum:
+        files = [Path(uri.removeprefix("file://")) for uri in DeltaTable(table).file_uris()]
+        return case.checksum(files, hive_partitions=True)
+
+    def version(self) -> str:
+        return f"deltalake {version('deltalake')}"
+
+
+class HudiSpark(TableWriter):
+    """One JVM serves every run, so its peak memory is the peak so far."""
+
+    name = "hudi-spark"
+    is_peer = True
+
+    def __init__(self, work: Path) -> None:
+        super().__init__(work)
+        settings = {
+            "spark.driver.memory": "8g",
+            "spark.sql.shuffle.partitions": "4",
+            "spark.hadoop.parquet.compression.codec.zstd.level": "1",
+        }
+        self.spark = hudi_spark.start_spark(work / "jvm", threads=2, settings=settings)
+        for name in ("load", "spread", "spread"):
+            small = Case(name, work / "jvm", WARM_UP_ROWS)
+            self.write(small, work / "jvm" / "table", load=small.is_load)
+
+    def write(self, case: Case, table: Path, *, load: bool) -> Run:
+        options = {
+            **hudi_spark.WRITE_OPTIONS,
+            "hoodie.table.name": case.workload.name,
+            "hoodie.datasource.write.operation": "bulk_insert" if load else "upsert",
+            "hoodie.datasource.write.recordkey.field": case.workload.key,
+            "hoodie.datasource.write.partitionpath.field": case.workload.partition or "",
+            "hoodie.datasource.write.precombine.field": case.workload.ordering,
+            "hoodie.index.type": "BLOOM",
+            # By default a filter stops growing at 100,000 keys, and then matches every key.
+            "hoodie.bloom.index.filter.dynamic.max.entries": "3000000",
+            "hoodie.parquet.compression.codec": "zstd",
+        }
+        start = time.perf_counter()
+        rows = self.spark.read.parquet(str(case.load if load else case.batch))
+        rows.write.format("hudi").options(**options).mode("append").save(str(table))
+        return Run(time.perf_counter() - start, self._peak_bytes())
+
+    def _peak_bytes(self) -> int:
+        pid = self.spark._jvm.java.lang.ProcessHandle.current().pid()
+        status = Path(f"/proc/{pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024
+
+    def version(self) -> str:
+        return f"Hudi {hudi_spark.HUDI_VERSION} on Spark {self.spark.version}"
+
+
+class Baseline(Contestant):
+    """Works on those files of lochan's loaded table that the write must replace."""
+
+    def __init__(self, lochan: Lochan) -> None:
+        self.lochan = lochan
+        self.files: dict[str, list[Path]] = {}
+
+    @abstractmethod
+    def process(self, case: Case, files: list[Path], output: Path) -> Run: ...
+
+    def run(self, case: Case, folder: Path) -> Run:
+        if case.name not in self.files:
+            self.files[case.name] = case.files_hit(hudi_snapshot(self.lochan.loaded(case)))
+        files = self.files[case.name]
+        folder.mkdir()
+        os.sync()
+        run = self.process(case, files, folder)
+        for file in files:
+            if pq.read_metadata(folder / file.name).num_rows != pq.read_metadata(file).num_rows:
+                raise RunFailed(f"rows of {file.name} are missing")
+        return replace(run, written_bytes=folder_bytes(folder))
+
+
+class Copy(Baseline):
+    name = "copy"
+
+    def process(self, case: Case, files: list[Path], output: Path) -> Run:
+        return run_job("copy", files=files, output=output)
+
+    def version(self) -> str:
+        return f"Python {sys.version.split()[0]}"
+
+
+class ReEncode(Baseline):
+    name = "re-encode"
+
+    def process(self, case: Case, files: list[Path], output: Path) -> Run:
+        return run_job("re_encode", files=files, output=output, few_valued=case.workload.few_valued)
+
+    def version(self) -> str:
+        return f"pyarrow {version('pyarrow')}"
