@@ -69,8 +69,9 @@ class Case:
             return self.checksum([self.load])
         query = f"""
             SELECT {self._sums} FROM (
-                FROM read_parquet($load) ANTI JOIN read_parquet($batch) USING ({self.workload.key})
-                UNION ALL FROM read_parquet($batch))"""
+                SELECT * FROM read_parquet($load) AS stored
+                ANTI JOIN read_parquet($batch) AS batch USING ({self.workload.key})
+                UNION ALL SELECT * FROM read_parquet($batch))"""
         files = {"load": str(self.load), "batch": str(self.batch)}
         return Checksum(*duckdb.execute(query, files).fetchall()[0])
 
@@ -85,7 +86,7 @@ class Case:
         if self.is_load:
             return files
         query = f"""
-            SELECT DISTINCT filename FROM read_parquet($files, filename = true)
-            SEMI JOIN read_parquet($batch) USING ({self.workload.key}) ORDER BY filename"""
+            SELECT DISTINCT filename FROM read_parquet($files, filename = true) AS stored
+            SEMI JOIN read_parquet($batch) AS batch USING ({self.workload.key}) ORDER BY filename"""
         found = duckdb.execute(query, {"files": list(map(str, files)), "batch": str(self.batch)})
         return [Path(name) for (name,) in found.fetchall()]

@@ -121,7 +121,10 @@ def main() -> int:
     folder = args.dir.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     failed = False
-    with tempfile.TemporaryDirectory(prefix="tables-", dir=folder) as work:
+    # Standard output is for the table alone, and a JVM prints its warnings there.
+    output = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    with output, tempfile.TemporaryDirectory(prefix="tables-", dir=folder) as work:
         contestants = [CONTESTANTS[name](Path(work)) for name in args.contestants]
         versions = "; ".join(contestant.version() for contestant in contestants)
         lines = [f"{args.rows:,} rows on {describe_machine()}.", f"{versions}.", "", HEADER]
@@ -133,7 +136,7 @@ def main() -> int:
                     lines.append(f"| {' | '.join(row)} |")
                     failed |= result.failed
         finally:  # An interrupted run still shows the cases that it finished.
-            print("\n".join(lines))
+            print("\n".join(lines), file=output)
     return int(failed)
 
 

@@ -33,7 +33,7 @@ WRITE_OPTIONS = {
 }
 
 # Hudi measures objects with a library that otherwise spends seconds trying to attach to the JVM.
-JAVA_OPTIONS = "-Duser.timezone=UTC -Djdk.attach.allowAttachSelf -Djol.skipHotspotSAAttach=true"
+JAVA_OPTIONS = "-Duser.timezone=UTC -Djol.skipDynamicAttach=true -Djol.skipHotspotSAAttach=true"
 
 LOG_SETTINGS = """\
 rootLogger.level = warn
