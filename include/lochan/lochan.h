@@ -1,0 +1,171 @@
+/* lochan: Apache Hudi tables, written and read from C.
+ *
+ * A function that can fail returns a lochan_status and takes a lochan_error last, which may be
+ * NULL. Pointer arguments are borrowed for the call unless a comment says that they are moved.
+ * Closing or freeing NULL does nothing. A handle serves one thread at a time; separate handles, on
+ * the same table too, may be used at once. The library never prints, exits or aborts. */
+#ifndef LOCHAN_H
+#define LOCHAN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lochan/arrow.h"
+
+#define LOCHAN_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors ---- */
+
+/* A write that returns anything but LOCHAN_OK or LOCHAN_UNCERTAIN has changed no row. */
+typedef enum lochan_status {
+    LOCHAN_OK = 0,
+    LOCHAN_IO = 1,          /* the storage failed */
+    LOCHAN_NO_MEMORY = 2,   /* an allocation failed */
+    LOCHAN_USAGE = 3,       /* an argument or option makes no sense */
+    LOCHAN_REFUSED = 4,     /* the rows are bad, or they or an option contradict the table */
+    LOCHAN_UNSUPPORTED = 5, /* a named feature of the table or file is beyond this release */
+    LOCHAN_CORRUPT = 6,     /* a file is damaged */
+    LOCHAN_NOT_FOUND = 7,   /* no such table or file */
+    LOCHAN_EXISTS = 8,      /* the table or file is already there */
+    LOCHAN_CONFLICT = 9,    /* other writers won on every attempt */
+    LOCHAN_UNCERTAIN = 10,  /* the commit may have landed: look at the timeline */
+    LOCHAN_CANCELLED = 11   /* the progress callback asked to stop */
+} lochan_status;
+
+typedef struct lochan_error {
+    lochan_status status;
+    char message[1020]; /* NUL-terminated UTF-8 */
+} lochan_error;
+
+/* The release, such as "0.1.0". */
+LOCHAN_API const char *lochan_version(void);
+
+/* ---- Options ---- */
+
+/* Named settings. A name is a flag of the command without its dashes ("key", "order-by", "bulk"),
+ * or one of Hudi's own option names. Wherever options are taken, NULL means the defaults. */
+typedef struct lochan_options lochan_options;
+
+/* Callbacks come from any of the library's threads, but never two at once. */
+typedef void (*lochan_warning_fn)(void *user, const char *message);
+/* `total` is 0 while it is unknown. A nonzero result cancels the operation. */
+typedef int (*lochan_progress_fn)(void *user, const char *stage, uint64_t done, uint64_t total);
+
+LOCHAN_API lochan_status lochan_options_new(lochan_options **out, lochan_error *err);
+/* A switch takes "true" or "false". Setting a name again replaces its value. */
+LOCHAN_API lochan_status lochan_options_set(lochan_options *options, const char *name,
+                                            const char *value, lochan_error *err);
+/* Sets every entry of a Java properties file. */
+LOCHAN_API lochan_status lochan_options_load(lochan_options *options, const char *path,
+                                             lochan_error *err);
+LOCHAN_API void lochan_options_on_warning(lochan_options *options, lochan_warning_fn callback,
+                                          void *user);
+LOCHAN_API void lochan_options_on_progress(lochan_options *options, lochan_progress_fn callback,
+                                           void *user);
+LOCHAN_API void lochan_options_free(lochan_options *options);
+
+/* ---- Reports ---- */
+
+/* What an operation did or found: the JSON object that the command prints with --json. */
+typedef struct lochan_report lochan_report;
+
+/* Valid until the report is freed. */
+LOCHAN_API const char *lochan_report_json(const lochan_report *report);
+/* `path` names a member, with dots for depth: "updated", "index.files_read". The result is NULL,
+ * or -1, where the member is absent, null or of another type. */
+LOCHAN_API const char *lochan_report_text(const lochan_report *report, const char *path);
+LOCHAN_API int64_t lochan_report_count(const lochan_report *report, const char *path);
+LOCHAN_API void lochan_report_free(lochan_report *report);
+
+/* ---- Input ---- */
+
+/* The rows of one write, in the order in which they were added. A write uses its input up. */
+typedef struct lochan_input lochan_input;
+
+LOCHAN_API lochan_status lochan_input_new(lochan_input **out, lochan_error *err);
+/* A CSV, JSON Lines or Parquet file; "-" is standard input. The write opens it. */
+LOCHAN_API lochan_status lochan_input_add_file(lochan_input *input, const char *path,
+                                               lochan_error *err);
+/* Moves `stream`, also on failure. It is read from any thread, one call at a time. */
+LOCHAN_API lochan_status lochan_input_add_stream(lochan_input *input,
+                                                 struct ArrowArrayStream *stream,
+                                                 lochan_error *err);
+LOCHAN_API void lochan_input_free(lochan_input *input);
+
+/* ---- Tables ---- */
+
+typedef struct lochan_table lochan_table;
+
+/* Names a table, which need not exist yet. Each operation reads the table's state afresh. */
+LOCHAN_API lochan_status lochan_table_open(const char *location, lochan_table **out,
+                                           lochan_error *err);
+LOCHAN_API void lochan_table_close(lochan_table *table);
+
+/* Creates an empty table with the columns of `like`, or, if that is NULL, of the Avro schema file
+ * that the option "schema" names. In this and every later call, `report` may be NULL. */
+LOCHAN_API lochan_status lochan_create(lochan_table *table, lochan_input *like,
+                                       const lochan_options *options, lochan_report **report,
+                                       lochan_error *err);
+
+/* Each write is one atomic commit. The first three create a missing table. */
+LOCHAN_API lochan_status lochan_upsert(lochan_table *table, lochan_input *rows,
+                                       const lochan_options *options, lochan_report **report,
+                                       lochan_error *err);
+LOCHAN_API lochan_status lochan_insert(lochan_table *table, lochan_input *rows,
+                                       const lochan_options *options, lochan_report **report,
+                                       lochan_error *err);
+/* Replaces the partitions that `rows` fall in, or with the option "all" the whole table. */
+LOCHAN_API lochan_status lochan_overwrite(lochan_table *table, lochan_input *rows,
+                                          const lochan_options *options, lochan_report **report,
+                                          lochan_error *err);
+/* `keys` holds the key and partition columns, and may hold the ordering column. */
+LOCHAN_API lochan_status lochan_delete(lochan_table *table, lochan_input *keys,
+                                       const lochan_options *options, lochan_report **report,
+                                       lochan_error *err);
+LOCHAN_API lochan_status lochan_delete_where(lochan_table *table, const char *condition,
+                                             const lochan_options *options, lochan_report **report,
+                                             lochan_error *err);
+
+LOCHAN_API lochan_status lochan_describe(lochan_table *table, const lochan_options *options,
+                                         lochan_report **report, lochan_error *err);
+LOCHAN_API lochan_status lochan_timeline(lochan_table *table, const lochan_options *options,
+                                         lochan_report **report, lochan_error *err);
+LOCHAN_API lochan_status lochan_files(lochan_table *table, const lochan_options *options,
+                                      lochan_report **report, lochan_error *err);
+/* Stores `changes`, which may be NULL, with the table, then reports its settings. */
+LOCHAN_API lochan_status lochan_config(lochan_table *table, const lochan_options *changes,
+                                       const lochan_options *options, lochan_report **report,
+                                       lochan_error *err);
+/* Describes a Parquet or instant file. */
+LOCHAN_API lochan_status lochan_inspect(const char *path, const lochan_options *options,
+                                        lochan_report **report, lochan_error *err);
+
+/* ---- Reading ---- */
+
+/* Rows that can be read once. They may outlive their table handle and options. */
+typedef struct lochan_rows lochan_rows;
+
+/* The newest snapshot, narrowed by the options "columns", "where", "limit" and "meta". */
+LOCHAN_API lochan_status lochan_scan(lochan_table *table, const lochan_options *options,
+                                     lochan_rows **out, lochan_error *err);
+/* The rows of `input` as a write to a new table would read them. Uses `input` up. */
+LOCHAN_API lochan_status lochan_read(lochan_input *input, const lochan_options *options,
+                                     lochan_rows **out, lochan_error *err);
+/* Moves `rows` into `out`, also on failure. The stream's arrays may outlive the stream. */
+LOCHAN_API lochan_status lochan_rows_to_arrow(lochan_rows *rows, struct ArrowArrayStream *out,
+                                              lochan_error *err);
+/* `format` is "table", "csv", "jsonl" or "parquet". The descriptor stays open. The report counts
+ * the rows, and the files that were considered and read. */
+LOCHAN_API lochan_status lochan_rows_write(lochan_rows *rows, const char *format, int descriptor,
+                                           lochan_report **report, lochan_error *err);
+LOCHAN_API void lochan_rows_free(lochan_rows *rows);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

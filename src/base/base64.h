@@ -1,0 +1,13 @@
+/* Standard base64, padded, without line breaks. */
+#ifndef LOCHAN_BASE_BASE64_H
+#define LOCHAN_BASE_BASE64_H
+
+#include "base/buffer.h"
+
+void base64_encode(struct bytes raw, struct buffer *out);
+/* Appends to `out`. Returns false if `text` is not base64 or `out` has failed. */
+bool base64_decode(struct bytes text, struct buffer *out);
+/* The value of one character, or -1. */
+int base64_digit(uint8_t character);
+
+#endif

@@ -1,0 +1,24 @@
+/* Parallel loops. They nest: a thread with no outer item left helps with the inner loops of
+ * others, so one large file keeps as many threads busy as many small ones. */
+#ifndef LOCHAN_BASE_POOL_H
+#define LOCHAN_BASE_POOL_H
+
+#include "base/error.h"
+
+struct pool;
+
+/* `err` is never NULL. */
+typedef lochan_status (*pool_task)(void *argument, size_t index, lochan_error *err);
+
+/* `thread_count` includes the caller; 0 means one for each processor that the process may use. */
+lochan_status pool_open(size_t thread_count, struct pool **out, lochan_error *err);
+void pool_close(struct pool *pool);
+size_t pool_thread_count(const struct pool *pool);
+
+/* Runs `task` for each index below `count`, starting them in order, and waits for all. After a
+ * failure no more are started, and the failure with the least index is returned. A NULL pool runs
+ * them on the calling thread. */
+lochan_status pool_run(struct pool *pool, size_t count, pool_task task, void *argument,
+                       lochan_error *err);
+
+#endif

@@ -1,0 +1,29 @@
+/* Values as text, as CSV, JSON Lines, messages and expressions spell them. No function here
+ * depends on the locale. */
+#ifndef LOCHAN_COLUMN_VALUE_TEXT_H
+#define LOCHAN_COLUMN_VALUE_TEXT_H
+
+#include "column/column.h"
+
+/* Each parser takes the whole of `text`, and returns false unless it is a value of the type that
+ * needs no rounding (floats round to the nearest). */
+bool parse_bool(struct bytes text, bool *out);
+bool parse_int64(struct bytes text, int64_t *out);
+bool parse_double(struct bytes text, double *out);
+bool parse_decimal(struct bytes text, unsigned precision, unsigned scale, int128 *out);
+/* yyyy-mm-dd */
+bool parse_date(struct bytes text, int32_t *days);
+/* ISO 8601 with `T` or a space, or a date alone. Text with no offset is read as UTC. */
+bool parse_timestamp(struct bytes text, enum time_unit unit, int64_t *out, bool *has_offset);
+
+/* Appends `text` to a column of any type that is not nested; binary is spelled in base64. On
+ * LOCHAN_REFUSED nothing is appended, and the message quotes the text and names the type. */
+lochan_status value_parse(struct column *column, struct bytes text, lochan_error *err);
+
+/* Appends a value that is not null so that value_parse gives it back exactly; floats take their
+ * shortest such form. Nested values are spelled as JSON. */
+void value_format(const struct column *column, size_t row, struct buffer *out);
+/* Appends any value, null too, as JSON. */
+void value_format_json(const struct column *column, size_t row, struct buffer *out);
+
+#endif

@@ -1,0 +1,28 @@
+/* Reading a table's snapshot. */
+#ifndef LOCHAN_SCAN_SCAN_H
+#define LOCHAN_SCAN_SCAN_H
+
+#include "table/file_view.h"
+
+struct scan_counts {
+    _Atomic uint64_t files_considered, files_read;
+    _Atomic uint64_t rows_read; /* decoded, before the filter */
+};
+
+/* The rows that the table's settings `columns`, `where`, `limit` and `meta` ask for. `table` and
+ * `counts` are borrowed until the source is closed. */
+lochan_status scan_open(const struct table *table, struct scan_counts *counts,
+                        struct row_source **out, lochan_error *err);
+
+struct file_matches {
+    struct base_file file;
+    const uint64_t *positions; /* ascending */
+    size_t count;
+};
+
+/* The rows for which `condition` is true; files with none are left out. */
+lochan_status scan_find_rows(const struct table *table, const char *condition,
+                             struct scan_counts *counts, struct arena *arena,
+                             struct file_matches **out, size_t *file_count, lochan_error *err);
+
+#endif

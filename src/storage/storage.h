@@ -1,0 +1,98 @@
+/* All of a table's I/O. Paths are relative to the table's root, with `/` between names; "" is the
+ * root. A path that is absolute or has a `.` or `..` segment is refused. Everything but a single
+ * writer may be used from several threads at once. */
+#ifndef LOCHAN_STORAGE_STORAGE_H
+#define LOCHAN_STORAGE_STORAGE_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+struct storage;
+struct storage_reader;
+struct storage_writer;
+
+/* Touches nothing: the root need not exist. A scheme other than file: is refused by name. */
+lochan_status storage_open(const char *location, struct storage **out, lochan_error *err);
+void storage_close(struct storage *storage);
+/* The root as an absolute path or URL, without a last slash. */
+const char *storage_location(const struct storage *storage);
+
+struct storage_entry {
+    const char *name;
+    bool is_folder;
+    uint64_t size;
+    int64_t modified_ms;
+};
+
+struct storage_listing {
+    struct storage_entry *entries; /* sorted by name */
+    size_t count;
+};
+
+/* A missing folder is an empty one. */
+lochan_status storage_list(struct storage *storage, const char *folder, struct arena *arena,
+                           struct storage_listing *out, lochan_error *err);
+/* LOCHAN_NOT_FOUND if it is missing. `name` is left NULL. */
+lochan_status storage_stat(struct storage *storage, const char *path, struct storage_entry *out,
+                           lochan_error *err);
+lochan_status storage_read_all(struct storage *storage, const char *path, struct arena *arena,
+                               struct bytes *out, lochan_error *err);
+
+enum storage_put_mode {
+    /* Visible whole or not at all, and durable on return. LOCHAN_EXISTS: nothing changed.
+     * LOCHAN_IO: it may have landed; look before retrying. */
+    STORAGE_PUBLISH,
+    /* The same, but takes the place of a file that is there. */
+    STORAGE_REPLACE,
+    /* Like STORAGE_PUBLISH, but durable only after storage_sync. */
+    STORAGE_PUBLISH_LAZILY,
+};
+
+/* Makes the folders above `path`, as storage_create does. */
+lochan_status storage_put(struct storage *storage, const char *path, struct bytes body,
+                          enum storage_put_mode mode, lochan_error *err);
+lochan_status storage_make_folder(struct storage *storage, const char *path, lochan_error *err);
+/* Removing what is missing succeeds. */
+lochan_status storage_remove(struct storage *storage, const char *path, lochan_error *err);
+lochan_status storage_remove_tree(struct storage *storage, const char *folder, lochan_error *err);
+/* Makes durable every file finished, name made and name removed through `storage` so far. */
+lochan_status storage_sync(struct storage *storage, lochan_error *err);
+
+/* ---- Reading ---- */
+
+lochan_status storage_open_reader(struct storage *storage, const char *path,
+                                  struct storage_reader **out, lochan_error *err);
+/* A user's own file, outside any table. */
+lochan_status storage_open_local_reader(const char *path, struct storage_reader **out,
+                                        lochan_error *err);
+/* Moves the descriptor of a regular file, also on failure. */
+lochan_status storage_reader_from_descriptor(int descriptor, const char *name,
+                                             struct storage_reader **out, lochan_error *err);
+uint64_t storage_reader_size(const struct storage_reader *reader);
+/* For messages. */
+const char *storage_reader_name(const struct storage_reader *reader);
+/* Fills all `size` bytes or fails. */
+lochan_status storage_read_at(struct storage_reader *reader, uint64_t offset, void *into,
+                              size_t size, lochan_error *err);
+void storage_reader_close(struct storage_reader *reader);
+
+/* ---- Writing ---- */
+
+/* A new file; LOCHAN_EXISTS if there is one. It may be seen while it grows. */
+lochan_status storage_create(struct storage *storage, const char *path, struct storage_writer **out,
+                             lochan_error *err);
+/* Writes to a borrowed descriptor, which may be a pipe. A closed pipe is an error, not a signal. */
+lochan_status storage_writer_from_descriptor(int descriptor, const char *name,
+                                             struct storage_writer **out, lochan_error *err);
+/* Small writes are gathered. */
+lochan_status storage_write(struct storage_writer *writer, struct bytes data, lochan_error *err);
+/* Appends part of another file, without passing it through memory where the storage can. */
+lochan_status storage_copy(struct storage_writer *writer, struct storage_reader *from,
+                           uint64_t offset, uint64_t size, lochan_error *err);
+uint64_t storage_writer_size(const struct storage_writer *writer);
+/* Completes the file and starts it on its way to the disk; storage_sync waits for it. */
+lochan_status storage_finish(struct storage_writer *writer, lochan_error *err);
+/* What was written of an unfinished file may remain. */
+void storage_writer_close(struct storage_writer *writer);
+
+#endif

@@ -1,0 +1,94 @@
+/* A table as one operation sees it: its layout, settings, schema and timeline. Nothing here changes
+ * but through the functions below, so threads may share it. */
+#ifndef LOCHAN_TABLE_TABLE_H
+#define LOCHAN_TABLE_TABLE_H
+
+#include "table/settings.h"
+#include "table/timeline.h"
+
+/* The meta columns, which lead every base file in this order. */
+enum meta_column {
+    META_COMMIT_TIME,
+    META_COMMIT_SEQNO,
+    META_RECORD_KEY,
+    META_PARTITION_PATH,
+    META_FILE_NAME,
+    META_COLUMN_COUNT
+};
+extern const char *const meta_column_names[META_COLUMN_COUNT];
+
+#define DELETE_MARKER_COLUMN "_hoodie_is_deleted"
+
+enum merge_mode { MERGE_COMMIT_TIME, MERGE_EVENT_TIME };
+
+struct name_list {
+    const char **names;
+    size_t count;
+};
+
+/* What makes a table what it is. Field names have dots where they reach into structs. */
+struct layout {
+    const char *name;
+    int version;
+    struct name_list key_fields; /* none if keys are generated */
+    struct name_list partition_fields;
+    const char
+        *ordering_field; /* or NULL; with MERGE_COMMIT_TIME it only ranks rows of one batch */
+    enum merge_mode merge_mode;
+    const char *timeline_folder;
+    const char
+        *timeline_zone; /* "UTC", an offset such as "+08:00" or an IANA name; NULL if unknown */
+    bool is_foreign;    /* another writer created it */
+};
+
+struct table {
+    struct context *context; /* borrowed, as is the storage */
+    struct storage *storage;
+    struct arena arena;
+    bool exists;
+    struct properties properties; /* hoodie.properties, with what table_save has yet to write */
+    bool has_unsaved_properties;
+    struct layout layout;
+    struct settings settings;
+    struct timeline timeline;
+    const struct field *schema; /* without the meta columns; NULL until it is known */
+    const char *schema_json;
+};
+
+/* Reads the table and checks `options` against it. Anything that `operation` cannot honour, in the
+ * table or the options, is refused by name. A missing table is LOCHAN_NOT_FOUND, unless the
+ * operation may create it: then `exists` is false and the layout comes from the options.
+ * `options` is copied. Nothing is written. */
+lochan_status table_open(struct context *context, struct storage *storage,
+                         const struct properties *options, enum operation operation,
+                         struct table **out, lochan_error *err);
+void table_close(struct table *table);
+
+/* Gives a table that has no schema this one, which comes from schema_for_table, and checks the
+ * layout's fields against it. Nothing is written. */
+lochan_status table_adopt_schema(struct table *table, const struct field *schema,
+                                 lochan_error *err);
+
+/* Creates the table, or records its unsaved properties; the caller holds the table's lock. If
+ * another writer got there first with the same layout and schema, that counts as success;
+ * with others it is LOCHAN_CONFLICT. */
+lochan_status table_save(struct table *table, lochan_error *err);
+
+/* Reads the timeline again, for another attempt. LOCHAN_CONFLICT if the schema has changed, and a
+ * refusal if the table has gained a feature that the operation cannot honour. */
+lochan_status table_refresh(struct table *table, lochan_error *err);
+
+/* That refusal alone, from the properties as they are now. For use just before a commit. */
+lochan_status table_check_still_writable(const struct table *table, lochan_error *err);
+
+/* Avro JSON for the table's schema, or for one that schema_admit derived from it. What another
+ * writer's JSON says of the existing fields (names, docs, defaults, union order) is kept. */
+lochan_status table_schema_json(const struct table *table, const struct field *schema,
+                                bool with_meta_columns, struct arena *arena, const char **out,
+                                lochan_error *err);
+
+/* The meta columns, then those of `schema`. */
+lochan_status schema_with_meta_columns(const struct field *schema, struct arena *arena,
+                                       const struct field **out, lochan_error *err);
+
+#endif
