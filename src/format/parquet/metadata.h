@@ -93,6 +93,7 @@ struct parquet_statistics {
     bool legacy_bounds;
     struct bytes min, max;
     int64_t null_count; /* or PARQUET_ABSENT */
+    bool null_page;     /* in a ColumnIndex: the page holds no value */
 };
 
 /* A range of the file; size 0 means none. */
@@ -143,6 +144,8 @@ struct parquet_footer {
     const struct parquet_key_value *key_values;
     struct bytes created_by;
     bool has_column_orders;
+    /* For each leaf, whether its statistics follow the order of its type; NULL without orders. */
+    const bool *type_ordered;
 };
 
 struct parquet_page_header {

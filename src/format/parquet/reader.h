@@ -8,8 +8,7 @@
 
 #include "column/source.h"
 #include "column/zone.h"
-#include "format/parquet/metadata.h"
-#include "storage/storage.h"
+#include "format/parquet/page.h"
 
 struct parquet_reader;
 struct parquet_column;
@@ -21,6 +20,11 @@ void parquet_close(struct parquet_reader *reader);
 
 const struct field *parquet_schema(const struct parquet_reader *reader);
 const struct parquet_footer *parquet_footer(const struct parquet_reader *reader);
+const struct parquet_layout *parquet_layout(const struct parquet_reader *reader);
+struct parquet_codecs *parquet_reader_codecs(const struct parquet_reader *reader);
+/* Puts the names of the file and of a leaf before the message, unless `status` is LOCHAN_OK. */
+lochan_status parquet_wrap_error(const struct parquet_reader *reader, size_t leaf,
+                                 lochan_status status, lochan_error *err);
 struct storage_reader *parquet_file(const struct parquet_reader *reader);
 /* `data` is NULL if the footer has no such key. */
 struct bytes parquet_find_key_value(const struct parquet_reader *reader, const char *key);
