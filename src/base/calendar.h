@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define SECONDS_PER_DAY INT64_C(86400)
+#define NANOS_PER_SECOND INT64_C(1000000000)
+
 struct civil_date {
     int64_t year;
     int month; /* from 1 */

@@ -63,6 +63,12 @@ static inline int64_t column_integer(const struct column *column, size_t row) {
                         : column->values.data[row];
 }
 
+/* A float or double. */
+static inline double column_real(const struct column *column, size_t row) {
+    return column->field->type == TYPE_FLOAT ? COLUMN_VALUES(column, float)[row]
+                                             : COLUMN_VALUES(column, double)[row];
+}
+
 /* Orders two values of one type, neither null nor nested. Text goes by its UTF-8 bytes. Floats go
  * as in Java: -0 before 0, and NaN last and equal to itself. */
 int column_compare(const struct column *a, size_t a_row, const struct column *b, size_t b_row);
