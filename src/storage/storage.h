@@ -32,6 +32,9 @@ struct storage_listing {
 /* A missing folder is an empty one. */
 lochan_status storage_list(struct storage *storage, const char *folder, struct arena *arena,
                            struct storage_listing *out, lochan_error *err);
+/* Cheaper, for `size` and `modified_ms` may be left 0. */
+lochan_status storage_list_names(struct storage *storage, const char *folder, struct arena *arena,
+                                 struct storage_listing *out, lochan_error *err);
 /* LOCHAN_NOT_FOUND if it is missing. `name` is left NULL. */
 lochan_status storage_stat(struct storage *storage, const char *path, struct storage_entry *out,
                            lochan_error *err);
@@ -46,17 +49,38 @@ enum storage_put_mode {
     STORAGE_REPLACE,
     /* Like STORAGE_PUBLISH, but durable only after storage_sync. */
     STORAGE_PUBLISH_LAZILY,
+    /* Like STORAGE_PUBLISH, for a file that need not outlast a power cut. */
+    STORAGE_PUBLISH_FLEETING,
 };
 
 /* Makes the folders above `path`, as storage_create does. */
 lochan_status storage_put(struct storage *storage, const char *path, struct bytes body,
                           enum storage_put_mode mode, lochan_error *err);
+/* Whether this is the name of a file that an unfinished storage_put writes first. */
+bool storage_is_temporary_name(const char *name);
+/* Sets the time of an existing file to now. */
+lochan_status storage_touch(struct storage *storage, const char *path, lochan_error *err);
 lochan_status storage_make_folder(struct storage *storage, const char *path, lochan_error *err);
-/* Removing what is missing succeeds. */
+/* Removes a file, or a folder if it is empty. Removing what is missing succeeds. */
 lochan_status storage_remove(struct storage *storage, const char *path, lochan_error *err);
+/* Follows no links. Like storage_discard, it is not made durable. */
 lochan_status storage_remove_tree(struct storage *storage, const char *folder, lochan_error *err);
-/* Makes durable every file finished, name made and name removed through `storage` so far. */
+/* Makes durable every file finished, name made and storage_remove done so far. */
 lochan_status storage_sync(struct storage *storage, lochan_error *err);
+
+/* storage_remove, for a name whose return after a power cut would do no harm. */
+lochan_status storage_discard(struct storage *storage, const char *path, lochan_error *err);
+
+/* ---- Holding ---- */
+
+/* An exclusive claim on a file that ends when its process does, however that happens. */
+struct storage_hold;
+
+/* Does not wait: LOCHAN_CONFLICT if anyone holds the file, in this process too, and
+ * LOCHAN_NOT_FOUND if it is missing. */
+lochan_status storage_hold(struct storage *storage, const char *path, struct storage_hold **out,
+                           lochan_error *err);
+void storage_hold_release(struct storage_hold *hold);
 
 /* ---- Reading ---- */
 

@@ -1,0 +1,72 @@
+/* What a kind of storage implements. storage.h says what each call promises; paths arrive checked.
+ * A backend's own structs begin with the ones below. */
+#ifndef LOCHAN_STORAGE_BACKEND_H
+#define LOCHAN_STORAGE_BACKEND_H
+
+#include "storage/storage.h"
+
+#define STORAGE_TEMPORARY_PREFIX ".lochan-partial-"
+
+enum storage_removal { STORAGE_REMOVE_DURABLY, STORAGE_REMOVE_FLEETING, STORAGE_REMOVE_TREE };
+
+struct storage_ops {
+    /* Appends a struct storage_entry for each name, in any order. */
+    lochan_status (*list)(struct storage *self, const char *folder, bool with_details,
+                          struct arena *names, struct buffer *entries, lochan_error *err);
+    lochan_status (*stat)(struct storage *self, const char *path, struct storage_entry *out,
+                          lochan_error *err);
+    lochan_status (*put)(struct storage *self, const char *path, struct bytes body,
+                         enum storage_put_mode mode, lochan_error *err);
+    lochan_status (*touch)(struct storage *self, const char *path, lochan_error *err);
+    lochan_status (*make_folder)(struct storage *self, const char *path, lochan_error *err);
+    lochan_status (*remove)(struct storage *self, const char *path, enum storage_removal how,
+                            lochan_error *err);
+    lochan_status (*sync)(struct storage *self, lochan_error *err);
+    lochan_status (*hold)(struct storage *self, const char *path, struct storage_hold **out,
+                          lochan_error *err);
+    lochan_status (*open_reader)(struct storage *self, const char *path,
+                                 struct storage_reader **out, lochan_error *err);
+    lochan_status (*create)(struct storage *self, const char *path, struct storage_writer **out,
+                            lochan_error *err);
+    void (*close)(struct storage *self);
+};
+
+struct storage {
+    const struct storage_ops *ops;
+    const char *location;
+};
+
+struct storage_hold {
+    void (*release)(struct storage_hold *self);
+};
+
+struct storage_reader_ops {
+    /* The range lies within the file. */
+    lochan_status (*read_at)(struct storage_reader *self, uint64_t offset, void *into, size_t size,
+                             lochan_error *err);
+    void (*close)(struct storage_reader *self);
+};
+
+struct storage_reader {
+    const struct storage_reader_ops *ops;
+    const char *name;
+    uint64_t size;
+};
+
+struct storage_writer_ops {
+    lochan_status (*write)(struct storage_writer *self, struct bytes data, lochan_error *err);
+    /* Appends as much of the range as it can do directly, and returns that size. May be NULL. */
+    uint64_t (*copy)(struct storage_writer *self, struct storage_reader *from, uint64_t offset,
+                     uint64_t size);
+    lochan_status (*finish)(struct storage_writer *self, lochan_error *err);
+    void (*close)(struct storage_writer *self);
+};
+
+/* A backend sets `ops` and zeroes the rest. */
+struct storage_writer {
+    const struct storage_writer_ops *ops;
+    struct buffer gathered;
+    uint64_t size; /* with what is gathered */
+};
+
+#endif

@@ -1,0 +1,47 @@
+/* The local disk, as its three files share it. */
+#ifndef LOCHAN_STORAGE_LOCAL_H
+#define LOCHAN_STORAGE_LOCAL_H
+
+#include <pthread.h>
+
+#include "base/name_set.h"
+#include "storage/backend.h"
+
+lochan_status local_storage_open(const char *path, struct storage **out, lochan_error *err);
+
+/* ---- unsynced.c: what the next storage_sync owes. Thread-safe. Paths are absolute. ---- */
+
+/* A file stays open until it is synced, because the kernel may forget a failed writeback once
+ * nobody has the file open. Beyond this many, the oldest is synced early. */
+#define UNSYNCED_MAX_FILES 64
+
+struct unsynced_file {
+    int descriptor;
+    char *path;
+};
+
+struct unsynced {
+    pthread_mutex_t mutex; /* held while syncing too, so that no sync returns ahead of another */
+    struct unsynced_file files[UNSYNCED_MAX_FILES];
+    size_t file_count;
+    struct name_set folders;
+};
+
+/* Moves the descriptor, also on failure. */
+lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const char *path,
+                                lochan_error *err);
+lochan_status unsynced_add_folder(struct unsynced *unsynced, struct bytes path, lochan_error *err);
+lochan_status unsynced_flush(struct unsynced *unsynced, lochan_error *err);
+void unsynced_release(struct unsynced *unsynced);
+
+/* At once. A folder that is gone has nothing to sync. */
+lochan_status local_sync_folder(const char *path, lochan_error *err);
+lochan_status local_sync_file(int descriptor, const char *path, lochan_error *err);
+
+/* ---- local_file.c ---- */
+
+/* Moves the descriptor of a new file, also on failure. Once finished, it goes to `unsynced`. */
+lochan_status local_writer_open(int descriptor, const char *path, struct unsynced *unsynced,
+                                struct storage_writer **out, lochan_error *err);
+
+#endif

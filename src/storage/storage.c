@@ -1,0 +1,259 @@
+/* What all kinds of storage share: the check of paths, sorted listings, and gathered writes. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "storage/local.h"
+
+enum {
+    GATHER_BYTES = 256 << 10,
+    /* From this size on, a system call of its own costs less than gathering. */
+    DIRECT_BYTES = 64 << 10,
+};
+
+/* The length of the scheme in "scheme://...", or 0. */
+static size_t scheme_length(const char *location) {
+    size_t length =
+        strspn(location, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.");
+    return strncmp(location + length, "://", 3) == 0 ? length : 0;
+}
+
+lochan_status storage_open(const char *location, struct storage **out, lochan_error *err) {
+    *out = NULL;
+    if (!*location) return error_set(err, LOCHAN_USAGE, "the table's path is empty");
+    if (strncasecmp(location, "file://", 7) == 0) {
+        const char *path = location + 7;
+        if (strncasecmp(path, "localhost/", 10) == 0) path += 9;
+        if (*path != '/')
+            return error_set(err, LOCHAN_USAGE, "%s names a host; a local path is file:///PATH",
+                             location);
+        return local_storage_open(path, out, err);
+    }
+    if (strncasecmp(location, "file:/", 6) == 0) return local_storage_open(location + 5, out, err);
+    size_t scheme = scheme_length(location);
+    if (scheme)
+        return error_set(err, LOCHAN_UNSUPPORTED,
+                         "%.*s:// storage is not supported; a table must be on a local disk",
+                         (int)MIN(scheme, 40), location);
+    return local_storage_open(location, out, err);
+}
+
+void storage_close(struct storage *storage) {
+    if (storage) storage->ops->close(storage);
+}
+
+const char *storage_location(const struct storage *storage) { return storage->location; }
+
+static lochan_status check_path(const char *path, lochan_error *err) {
+    if (!*path) return LOCHAN_OK;
+    for (const char *segment = path;;) {
+        size_t length = strcspn(segment, "/");
+        if (length <= 2 && strspn(segment, ".") == length)
+            return error_set(err, LOCHAN_REFUSED, "'%s' is not a plain path inside the table",
+                             path);
+        if (!segment[length]) return LOCHAN_OK;
+        segment += length + 1;
+    }
+}
+
+static lochan_status check_path_below_root(const char *path, lochan_error *err) {
+    if (!*path)
+        return error_set(err, LOCHAN_REFUSED, "the table's root is not a file of the table");
+    return check_path(path, err);
+}
+
+static int compare_entries(const void *a, const void *b) {
+    return strcmp(((const struct storage_entry *)a)->name, ((const struct storage_entry *)b)->name);
+}
+
+static lochan_status list_sorted(struct storage *storage, const char *folder, bool with_details,
+                                 struct arena *arena, struct storage_listing *out,
+                                 lochan_error *err) {
+    *out = (struct storage_listing){0};
+    struct buffer found = {0};
+    lochan_status status = check_path(folder, err);
+    if (status == LOCHAN_OK)
+        status = storage->ops->list(storage, folder, with_details, arena, &found, err);
+    if (status == LOCHAN_OK) {
+        size_t count = BUFFER_COUNT(&found, struct storage_entry);
+        out->entries = arena_copy(arena, found.data, count, sizeof *out->entries);
+        if (out->entries && !found.failed) {
+            out->count = count;
+            qsort(out->entries, count, sizeof *out->entries, compare_entries);
+        } else {
+            status = error_no_memory(err);
+        }
+    }
+    buffer_release(&found);
+    return status;
+}
+
+lochan_status storage_list(struct storage *storage, const char *folder, struct arena *arena,
+                           struct storage_listing *out, lochan_error *err) {
+    return list_sorted(storage, folder, true, arena, out, err);
+}
+
+lochan_status storage_list_names(struct storage *storage, const char *folder, struct arena *arena,
+                                 struct storage_listing *out, lochan_error *err) {
+    return list_sorted(storage, folder, false, arena, out, err);
+}
+
+lochan_status storage_stat(struct storage *storage, const char *path, struct storage_entry *out,
+                           lochan_error *err) {
+    *out = (struct storage_entry){0};
+    TRY(check_path(path, err));
+    return storage->ops->stat(storage, path, out, err);
+}
+
+lochan_status storage_read_all(struct storage *storage, const char *path, struct arena *arena,
+                               struct bytes *out, lochan_error *err) {
+    *out = (struct bytes){0};
+    struct storage_reader *reader;
+    TRY(storage_open_reader(storage, path, &reader, err));
+    size_t size = (size_t)reader->size;
+    uint8_t *data = arena_alloc(arena, size + 1, 1);
+    lochan_status status =
+        data ? storage_read_at(reader, 0, data, size, err) : error_no_memory(err);
+    if (status == LOCHAN_OK) *out = (struct bytes){data, size};
+    storage_reader_close(reader);
+    return status;
+}
+
+lochan_status storage_put(struct storage *storage, const char *path, struct bytes body,
+                          enum storage_put_mode mode, lochan_error *err) {
+    TRY(check_path_below_root(path, err));
+    return storage->ops->put(storage, path, body, mode, err);
+}
+
+bool storage_is_temporary_name(const char *name) {
+    return strncmp(name, STORAGE_TEMPORARY_PREFIX, sizeof STORAGE_TEMPORARY_PREFIX - 1) == 0;
+}
+
+lochan_status storage_touch(struct storage *storage, const char *path, lochan_error *err) {
+    TRY(check_path(path, err));
+    return storage->ops->touch(storage, path, err);
+}
+
+lochan_status storage_make_folder(struct storage *storage, const char *path, lochan_error *err) {
+    TRY(check_path(path, err));
+    return storage->ops->make_folder(storage, path, err);
+}
+
+static lochan_status remove_checked(struct storage *storage, const char *path,
+                                    enum storage_removal how, lochan_error *err) {
+    TRY(check_path_below_root(path, err));
+    return storage->ops->remove(storage, path, how, err);
+}
+
+lochan_status storage_remove(struct storage *storage, const char *path, lochan_error *err) {
+    return remove_checked(storage, path, STORAGE_REMOVE_DURABLY, err);
+}
+
+lochan_status storage_discard(struct storage *storage, const char *path, lochan_error *err) {
+    return remove_checked(storage, path, STORAGE_REMOVE_FLEETING, err);
+}
+
+lochan_status storage_remove_tree(struct storage *storage, const char *folder, lochan_error *err) {
+    return remove_checked(storage, folder, STORAGE_REMOVE_TREE, err);
+}
+
+lochan_status storage_sync(struct storage *storage, lochan_error *err) {
+    return storage->ops->sync(storage, err);
+}
+
+lochan_status storage_hold(struct storage *storage, const char *path, struct storage_hold **out,
+                           lochan_error *err) {
+    *out = NULL;
+    TRY(check_path(path, err));
+    return storage->ops->hold(storage, path, out, err);
+}
+
+void storage_hold_release(struct storage_hold *hold) {
+    if (hold) hold->release(hold);
+}
+
+/* ---- Reading ---- */
+
+lochan_status storage_open_reader(struct storage *storage, const char *path,
+                                  struct storage_reader **out, lochan_error *err) {
+    *out = NULL;
+    TRY(check_path(path, err));
+    return storage->ops->open_reader(storage, path, out, err);
+}
+
+uint64_t storage_reader_size(const struct storage_reader *reader) { return reader->size; }
+const char *storage_reader_name(const struct storage_reader *reader) { return reader->name; }
+
+static lochan_status check_range(const struct storage_reader *reader, uint64_t offset,
+                                 uint64_t size, lochan_error *err) {
+    if (offset <= reader->size && size <= reader->size - offset) return LOCHAN_OK;
+    return error_set(err, LOCHAN_CORRUPT, "%s ends too early", reader->name);
+}
+
+lochan_status storage_read_at(struct storage_reader *reader, uint64_t offset, void *into,
+                              size_t size, lochan_error *err) {
+    TRY(check_range(reader, offset, size, err));
+    return reader->ops->read_at(reader, offset, into, size, err);
+}
+
+void storage_reader_close(struct storage_reader *reader) {
+    if (reader) reader->ops->close(reader);
+}
+
+/* ---- Writing ---- */
+
+lochan_status storage_create(struct storage *storage, const char *path, struct storage_writer **out,
+                             lochan_error *err) {
+    *out = NULL;
+    TRY(check_path_below_root(path, err));
+    return storage->ops->create(storage, path, out, err);
+}
+
+static lochan_status flush(struct storage_writer *writer, lochan_error *err) {
+    struct bytes gathered = buffer_bytes(&writer->gathered);
+    writer->gathered.size = 0;
+    return gathered.size ? writer->ops->write(writer, gathered, err) : LOCHAN_OK;
+}
+
+lochan_status storage_write(struct storage_writer *writer, struct bytes data, lochan_error *err) {
+    bool is_direct = data.size >= DIRECT_BYTES;
+    if (is_direct || writer->gathered.size + data.size > GATHER_BYTES) TRY(flush(writer, err));
+    writer->size += data.size;
+    if (is_direct) return writer->ops->write(writer, data, err);
+    buffer_append_bytes(&writer->gathered, data);
+    return buffer_status(&writer->gathered, err);
+}
+
+lochan_status storage_copy(struct storage_writer *writer, struct storage_reader *from,
+                           uint64_t offset, uint64_t size, lochan_error *err) {
+    TRY(check_range(from, offset, size, err));
+    uint64_t done = 0;
+    if (size >= DIRECT_BYTES && writer->ops->copy) {
+        TRY(flush(writer, err));
+        done = writer->ops->copy(writer, from, offset, size);
+    }
+    /* Whatever stopped a direct copy is met again here, and reported. */
+    while (done < size) {
+        if (writer->gathered.size >= GATHER_BYTES) TRY(flush(writer, err));
+        size_t part = (size_t)MIN(size - done, GATHER_BYTES - writer->gathered.size);
+        void *into = buffer_extend(&writer->gathered, part);
+        if (!into) return error_no_memory(err);
+        TRY(from->ops->read_at(from, offset + done, into, part, err));
+        done += part;
+    }
+    writer->size += size;
+    return LOCHAN_OK;
+}
+
+uint64_t storage_writer_size(const struct storage_writer *writer) { return writer->size; }
+
+lochan_status storage_finish(struct storage_writer *writer, lochan_error *err) {
+    TRY(buffer_status(&writer->gathered, err));
+    TRY(flush(writer, err));
+    return writer->ops->finish(writer, err);
+}
+
+void storage_writer_close(struct storage_writer *writer) {
+    if (!writer) return;
+    buffer_release(&writer->gathered);
+    writer->ops->close(writer);
+}

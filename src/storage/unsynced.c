@@ -1,0 +1,95 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "storage/local.h"
+
+static lochan_status sync_failed(int code, const char *path, lochan_error *err) {
+    error_system(err, code, "%s", path);
+    return error_wrap(err, LOCHAN_IO, "writing to the disk");
+}
+
+lochan_status local_sync_file(int descriptor, const char *path, lochan_error *err) {
+    return fsync(descriptor) == 0 ? LOCHAN_OK : sync_failed(errno, path, err);
+}
+
+lochan_status local_sync_folder(const char *path, lochan_error *err) {
+    int descriptor = open(*path ? path : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return errno == ENOENT ? LOCHAN_OK : sync_failed(errno, path, err);
+    /* EINVAL comes from a file system that has no notion of syncing a folder. */
+    int code = fsync(descriptor) == 0 || errno == EINVAL ? 0 : errno;
+    close(descriptor);
+    return code ? sync_failed(code, path, err) : LOCHAN_OK;
+}
+
+static void forget_file(struct unsynced_file file) {
+    close(file.descriptor);
+    mem_free(file.path);
+}
+
+static void forget_all(struct unsynced *unsynced) {
+    while (unsynced->file_count) forget_file(unsynced->files[--unsynced->file_count]);
+    name_set_release(&unsynced->folders);
+    unsynced->folders = (struct name_set){0};
+}
+
+lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const char *path,
+                                lochan_error *err) {
+    struct unsynced_file file = {descriptor, mem_strdup(path)};
+    if (!file.path) {
+        close(descriptor);
+        return error_no_memory(err);
+    }
+    lochan_status status = LOCHAN_OK;
+    pthread_mutex_lock(&unsynced->mutex);
+    struct unsynced_file *files = unsynced->files;
+    if (unsynced->file_count == UNSYNCED_MAX_FILES) {
+        status = local_sync_file(files[0].descriptor, files[0].path, err);
+        forget_file(files[0]);
+        memmove(files, files + 1, --unsynced->file_count * sizeof *files);
+    }
+    files[unsynced->file_count++] = file;
+    pthread_mutex_unlock(&unsynced->mutex);
+    return status;
+}
+
+lochan_status unsynced_add_folder(struct unsynced *unsynced, struct bytes path, lochan_error *err) {
+    uint32_t number;
+    pthread_mutex_lock(&unsynced->mutex);
+    lochan_status status = name_set_add(&unsynced->folders, path, &number, err);
+    pthread_mutex_unlock(&unsynced->mutex);
+    return status;
+}
+
+static lochan_status sync_all(const struct unsynced *unsynced, lochan_error *err) {
+    /* With all the data written first, one commit of the file system's journal serves every file.
+     */
+    for (size_t i = 0; i < unsynced->file_count; i++) {
+        struct unsynced_file file = unsynced->files[i];
+        unsigned flags =
+            SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+        /* The kernel reports a failed writeback only once. */
+        if (sync_file_range(file.descriptor, 0, 0, flags) != 0 && errno != ENOSYS &&
+            errno != EINVAL && errno != EOPNOTSUPP && errno != EPERM)
+            return sync_failed(errno, file.path, err);
+    }
+    for (size_t i = 0; i < unsynced->file_count; i++)
+        TRY(local_sync_file(unsynced->files[i].descriptor, unsynced->files[i].path, err));
+    for (size_t i = 0; i < name_set_count(&unsynced->folders); i++)
+        TRY(local_sync_folder((const char *)name_set_get(&unsynced->folders, i).data, err));
+    return LOCHAN_OK;
+}
+
+lochan_status unsynced_flush(struct unsynced *unsynced, lochan_error *err) {
+    pthread_mutex_lock(&unsynced->mutex);
+    lochan_status status = sync_all(unsynced, err);
+    forget_all(unsynced);
+    pthread_mutex_unlock(&unsynced->mutex);
+    return status;
+}
+
+void unsynced_release(struct unsynced *unsynced) {
+    forget_all(unsynced);
+    pthread_mutex_destroy(&unsynced->mutex);
+}
