@@ -14,6 +14,14 @@ struct properties {
     struct buffer entries; /* struct property */
 };
 
+static inline size_t properties_count(const struct properties *properties) {
+    return BUFFER_COUNT(&properties->entries, struct property);
+}
+
+static inline struct property properties_at(const struct properties *properties, size_t index) {
+    return BUFFER_ITEMS(&properties->entries, struct property)[index];
+}
+
 /* NULL if absent. Valid until the map is released. */
 const char *properties_get(const struct properties *properties, const char *key);
 /* Copies both. A NULL value removes the key. */
@@ -23,7 +31,8 @@ lochan_status properties_set_all(struct properties *to, const struct properties 
                                  lochan_error *err);
 void properties_release(struct properties *properties);
 
-/* Sets the entries of a file. */
+/* Sets the entries of a file, read as UTF-8 if it is that and else as Latin-1. A broken escape is
+ * LOCHAN_CORRUPT. */
 lochan_status properties_parse(struct properties *properties, struct bytes file, lochan_error *err);
 void properties_format(const struct properties *properties, struct buffer *out);
 

@@ -26,19 +26,41 @@ struct name_list {
     size_t count;
 };
 
-/* What makes a table what it is. Field names have dots where they reach into structs. */
+/* How a timestamp appears in a key or a partition path. */
+enum timestamp_spelling {
+    TIMESTAMPS_RAW,    /* the stored number, as Spark's upsert has it */
+    TIMESTAMPS_TEXT,   /* "2024-01-15 10:30:00.0", in the timeline's zone */
+    TIMESTAMPS_MILLIS, /* milliseconds since 1970 */
+};
+
+/* The points on which Hudi's writers disagree. */
+struct key_spelling {
+    bool names_single_field; /* a key of one field is "id:7", not "7" */
+    enum timestamp_spelling timestamps;
+};
+
+/* What makes a table what it is. Field names have dots where they reach into structs. Once the
+ * table has a schema, they are spelled as it spells them. */
 struct layout {
     const char *name;
     int version;
     struct name_list key_fields; /* none if keys are generated */
     struct name_list partition_fields;
-    const char
-        *ordering_field; /* or NULL; with MERGE_COMMIT_TIME it only ranks rows of one batch */
+    /* For each partition field, whether its folder is a formatted time and not its value. */
+    const bool *partition_is_time;
+    /* Or NULL. With MERGE_COMMIT_TIME it only ranks the rows of one batch. */
+    const char *ordering_field;
     enum merge_mode merge_mode;
+    /* SIMPLE, COMPLEX, NON_PARTITION, TIMESTAMP or CUSTOM; else what the table calls it. */
+    const char *key_generator;
+    bool hive_style;  /* folders are named "field=value" */
+    bool url_encoded; /* values in folders are escaped as Hive escapes them */
+    struct key_spelling spelling;
     const char *timeline_folder;
-    const char
-        *timeline_zone; /* "UTC", an offset such as "+08:00" or an IANA name; NULL if unknown */
-    bool is_foreign;    /* another writer created it */
+    /* "UTC", an offset such as "+08:00" or an IANA name; NULL if unknown. */
+    const char *timeline_zone;
+    bool is_foreign; /* another writer created it */
+    bool has_metadata_table;
 };
 
 struct table {
@@ -48,6 +70,9 @@ struct table {
     bool exists;
     struct properties properties; /* hoodie.properties, with what table_save has yet to write */
     bool has_unsaved_properties;
+    struct properties saved_properties; /* as they were last read or written */
+    enum operation operation;
+    const struct given_options *options;
     struct layout layout;
     struct settings settings;
     struct timeline timeline;
@@ -58,7 +83,8 @@ struct table {
 /* Reads the table and checks `options` against it. Anything that `operation` cannot honour, in the
  * table or the options, is refused by name. A missing table is LOCHAN_NOT_FOUND, unless the
  * operation may create it: then `exists` is false and the layout comes from the options.
- * `options` is copied. Nothing is written. */
+ * OPERATION_CREATE on a table that exists is LOCHAN_EXISTS. `options` is copied, and may be NULL.
+ * Nothing is written. */
 lochan_status table_open(struct context *context, struct storage *storage,
                          const struct properties *options, enum operation operation,
                          struct table **out, lochan_error *err);
@@ -80,6 +106,22 @@ lochan_status table_refresh(struct table *table, lochan_error *err);
 
 /* That refusal alone, from the properties as they are now. For use just before a commit. */
 lochan_status table_check_still_writable(const struct table *table, lochan_error *err);
+
+/* Makes `changes` to the stored settings of a table opened for OPERATION_CONFIG; table_save records
+ * them. An empty value restores a default. The layout cannot change, but for the index and the zone
+ * of a LOCAL timeline. After a failure the table can only be closed. */
+lochan_status table_configure(struct table *table, const struct properties *changes,
+                              lochan_error *err);
+
+struct setting_entry {
+    const char *name, *value;
+    const char *origin; /* "table", "option" (this run's) or "default" */
+};
+
+/* The layout, then every setting that can be stored and has a value. */
+lochan_status table_list_settings(const struct table *table, struct arena *arena,
+                                  const struct setting_entry **out, size_t *count,
+                                  lochan_error *err);
 
 /* Avro JSON for the table's schema, or for one that schema_admit derived from it. What another
  * writer's JSON says of the existing fields (names, docs, defaults, union order) is kept. */
