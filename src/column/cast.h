@@ -6,7 +6,8 @@
 
 /* Appends the values of `from` to `to`, whose field gives the type. Struct members are paired by
  * field_match; those that `from` lacks become null. A value that would change, a null where `to`
- * allows none, and text that is not UTF-8 are LOCHAN_REFUSED, with the row in `bad_row`. */
+ * allows none, and text that is not UTF-8 are LOCHAN_REFUSED, with the row in `bad_row`; `to` must
+ * then be cleared. A local timestamp is taken as UTC, but not the reverse. */
 lochan_status column_cast(const struct column *from, struct column *to, size_t *bad_row,
                           lochan_error *err);
 

@@ -79,6 +79,9 @@ int column_compare(const struct column *a, size_t a_row, const struct column *b,
  * appended. */
 void column_add_rows(struct column *column, size_t count, bool valid);
 
+/* The same for as many rows as `like` has, null where it is null. */
+void column_add_rows_like(struct column *column, const struct column *like);
+
 static inline void column_add_row(struct column *column) {
     if (column->null_count)
         column_add_rows(column, 1, true);

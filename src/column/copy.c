@@ -17,6 +17,10 @@ static void copy_validity(struct column *to, const struct column *from, const ui
     }
 }
 
+void column_add_rows_like(struct column *column, const struct column *like) {
+    copy_validity(column, like, NULL, 0, like->length);
+}
+
 static void copy_spans(struct column *to, const struct column *from, size_t begin, size_t count) {
     const int32_t *source = column_offsets(from) + begin;
     size_t first = (size_t)source[0], size = (size_t)source[count] - first;

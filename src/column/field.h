@@ -44,6 +44,15 @@ struct field {
 #define FIELD_ABSENT SIZE_MAX
 
 static inline bool type_is_nested(enum type type) { return type >= TYPE_STRUCT; }
+static inline bool type_is_number(enum type type) {
+    return type >= TYPE_INT32 && type <= TYPE_DECIMAL;
+}
+static inline bool type_is_real(enum type type) {
+    return type == TYPE_FLOAT || type == TYPE_DOUBLE;
+}
+static inline bool type_is_time(enum type type) {
+    return type == TYPE_DATE || type == TYPE_TIMESTAMP;
+}
 static inline bool type_is_bytes(enum type type) {
     return type == TYPE_STRING || type == TYPE_BINARY;
 }

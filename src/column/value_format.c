@@ -25,8 +25,14 @@ void format_decimal(int128 unscaled, unsigned scale, struct buffer *out) {
     append_with_point(digits, count, scale, out);
 }
 
+struct real_style {
+    int least_plain_exponent, greatest_plain_exponent;
+    const char *after_one_digit, *before_exponent;
+};
+
 /* Always with a point or an exponent, so that a reader which infers types sees a float. */
-static void format_real(double value, bool is_float, struct buffer *out) {
+static void format_styled(double value, bool is_float, struct real_style style,
+                          struct buffer *out) {
     if (!isfinite(value)) {
         buffer_append_text(out, isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
         return;
@@ -36,9 +42,11 @@ static void format_real(double value, bool is_float, struct buffer *out) {
     size_t count = (size_t)shortest.count;
     int scale = shortest.count - 1 - shortest.exponent;
     if (shortest.negative) buffer_append_byte(out, '-');
-    if (shortest.exponent < -4 || shortest.exponent >= 16) {
+    if (shortest.exponent < style.least_plain_exponent ||
+        shortest.exponent > style.greatest_plain_exponent) {
         append_with_point(shortest.digits, count, count - 1, out);
-        buffer_append_byte(out, 'e');
+        if (count == 1) buffer_append_text(out, style.after_one_digit);
+        buffer_append_text(out, style.before_exponent);
         buffer_append_decimal_digits(out, shortest.exponent);
     } else if (scale > 0) {
         append_with_point(shortest.digits, count, (size_t)scale, out);
@@ -47,6 +55,14 @@ static void format_real(double value, bool is_float, struct buffer *out) {
         buffer_fill(out, '0', (size_t)-scale);
         buffer_append_text(out, ".0");
     }
+}
+
+static void format_real(double value, bool is_float, struct buffer *out) {
+    format_styled(value, is_float, (struct real_style){-4, 15, "", "e"}, out);
+}
+
+void format_real_as_java(double value, bool is_float, struct buffer *out) {
+    format_styled(value, is_float, (struct real_style){-3, 6, ".0", "E"}, out);
 }
 
 /* `separator`, unless it is 0, then the last `count` digits of a value below 10^8. */

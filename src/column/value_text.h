@@ -37,6 +37,8 @@ void value_format_json(const struct column *column, size_t row, struct buffer *o
 void format_json_string(struct bytes text, struct buffer *out);
 /* Plain digits, `scale` of them after the point. */
 void format_decimal(int128 unscaled, unsigned scale, struct buffer *out);
+/* As Java's Float.toString and Double.toString spell it: 1.0E7 and 1.0E-4. */
+void format_real_as_java(double value, bool is_float, struct buffer *out);
 void format_date(int64_t days, struct buffer *out);
 
 #endif
