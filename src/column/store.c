@@ -1,0 +1,158 @@
+/* A stored batch is its columns one after another, each a column_header, its three buffers and its
+ * children. Every piece is aligned, so a view can point straight into it. */
+#include "column/store.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/system.h"
+
+#define SCRATCH_NAME "a scratch file (TMPDIR chooses the folder)"
+
+struct batch_store {
+    pthread_mutex_t mutex;
+    uint64_t budget_left;
+    struct buffer blocks; /* void *, to be freed */
+    int descriptor;
+    uint64_t file_size;
+};
+
+struct column_header {
+    size_t length, null_count, sizes[3];
+};
+
+static size_t aligned(size_t size) { return (size + 15) & ~(size_t)15; }
+
+static size_t packed_size(const struct column *column) {
+    size_t size = aligned(sizeof(struct column_header)) + aligned(column->validity.size) +
+                  aligned(column->offsets.size) + aligned(column->values.size);
+    for (size_t i = 0; i < column->field->child_count; i++)
+        size += packed_size(&column->children[i]);
+    return size;
+}
+
+static uint8_t *pack_bytes(uint8_t *to, const void *data, size_t size) {
+    if (size) memcpy(to, data, size);
+    memset(to + size, 0, aligned(size) - size);
+    return to + aligned(size);
+}
+
+static uint8_t *pack_columns(uint8_t *to, const struct column *columns, size_t count) {
+    for (const struct column *column = columns; column < columns + count; column++) {
+        struct column_header header = {
+            column->length,
+            column->null_count,
+            {column->validity.size, column->offsets.size, column->values.size}};
+        to = pack_bytes(to, &header, sizeof header);
+        to = pack_bytes(to, column->validity.data, column->validity.size);
+        to = pack_bytes(to, column->offsets.data, column->offsets.size);
+        to = pack_bytes(to, column->values.data, column->values.size);
+        if (column->children) to = pack_columns(to, column->children, column->field->child_count);
+    }
+    return to;
+}
+
+/* Views of the children of `parent`, or NULL without memory. */
+static struct column *unpack_columns(const uint8_t **at, const struct field *parent,
+                                     struct arena *arena) {
+    struct column *columns = arena_alloc(arena, parent->child_count, sizeof *columns);
+    for (size_t i = 0; columns && i < parent->child_count; i++) {
+        struct column_header header;
+        memcpy(&header, *at, sizeof header);
+        *at += aligned(sizeof header);
+        struct column *column = &columns[i];
+        *column = (struct column){.field = &parent->children[i],
+                                  .length = header.length,
+                                  .null_count = header.null_count};
+        struct buffer *buffers[] = {&column->validity, &column->offsets, &column->values};
+        for (size_t b = 0; b < COUNT_OF(buffers); b++) {
+            *buffers[b] = (struct buffer){.data = (uint8_t *)*at, .size = header.sizes[b]};
+            *at += aligned(header.sizes[b]);
+        }
+        if (column->field->child_count == 0) continue;
+        column->children = unpack_columns(at, column->field, arena);
+        if (!column->children) return NULL;
+    }
+    return columns;
+}
+
+lochan_status batch_store_open(uint64_t budget_bytes, struct batch_store **out, lochan_error *err) {
+    *out = mem_alloc(sizeof **out);
+    if (!*out) return error_no_memory(err);
+    **out = (struct batch_store){
+        .mutex = PTHREAD_MUTEX_INITIALIZER, .budget_left = budget_bytes, .descriptor = -1};
+    return LOCHAN_OK;
+}
+
+void batch_store_close(struct batch_store *store) {
+    if (!store) return;
+    for (size_t i = 0; i < BUFFER_COUNT(&store->blocks, void *); i++)
+        mem_free(BUFFER_ITEMS(&store->blocks, void *)[i]);
+    buffer_release(&store->blocks);
+    if (store->descriptor >= 0) close(store->descriptor);
+    mem_free(store);
+}
+
+/* Sets `block` if the batch fits the budget, else `offset`. Called with the mutex held. */
+static lochan_status find_room(struct batch_store *store, size_t size, uint8_t **block,
+                               uint64_t *offset, lochan_error *err) {
+    if (size <= store->budget_left) {
+        if (buffer_reserve(&store->blocks, sizeof *block)) *block = mem_alloc(size + BUFFER_SLACK);
+        if (!*block) return error_no_memory(err);
+        buffer_append(&store->blocks, block, sizeof *block);
+        store->budget_left -= size;
+        return LOCHAN_OK;
+    }
+    if (store->descriptor < 0) TRY(system_scratch_file(&store->descriptor, err));
+    *offset = store->file_size;
+    store->file_size += size;
+    return LOCHAN_OK;
+}
+
+lochan_status batch_store_put(struct batch_store *store, const struct batch *batch,
+                              struct buffer *scratch, struct stored_batch *out, lochan_error *err) {
+    TRY(batch_status(batch, err));
+    size_t size = 0, column_count = batch->schema->child_count;
+    for (size_t i = 0; i < column_count; i++) size += packed_size(&batch->columns[i]);
+    *out = (struct stored_batch){.size_bytes = size, .row_count = batch->row_count};
+
+    uint8_t *block = NULL;
+    pthread_mutex_lock(&store->mutex);
+    lochan_status status = find_room(store, size, &block, &out->offset, err);
+    pthread_mutex_unlock(&store->mutex);
+    TRY(status);
+    out->memory = block;
+
+    buffer_clear(scratch);
+    uint8_t *to = block ? block : buffer_extend(scratch, size);
+    if (!to) return error_no_memory(err);
+    pack_columns(to, batch->columns, column_count);
+    return block ? LOCHAN_OK
+                 : system_write_at(store->descriptor, SCRATCH_NAME, out->offset,
+                                   buffer_bytes(scratch), err);
+}
+
+lochan_status batch_store_get(const struct batch_store *store, const struct stored_batch *stored,
+                              const struct field *schema, struct batch_view *view,
+                              lochan_error *err) {
+    const uint8_t *at = stored->memory;
+    if (!at) {
+        buffer_clear(&view->read_back);
+        uint8_t *into = buffer_extend(&view->read_back, stored->size_bytes);
+        if (!into) return error_no_memory(err);
+        TRY(system_read_at(store->descriptor, SCRATCH_NAME, stored->offset, into,
+                           stored->size_bytes, err));
+        at = into;
+    }
+    arena_release(&view->columns);
+    view->batch = (struct batch){.schema = schema,
+                                 .row_count = stored->row_count,
+                                 .columns = unpack_columns(&at, schema, &view->columns)};
+    return view->batch.columns ? LOCHAN_OK : error_no_memory(err);
+}
+
+void batch_view_release(struct batch_view *view) {
+    arena_release(&view->columns);
+    buffer_release(&view->read_back);
+}

@@ -1,0 +1,59 @@
+/* Writing one base file: the rows of its file group's last one, edited, and then new rows. It
+ * fills in the meta columns and the footer. */
+#ifndef LOCHAN_SLICE_BASE_WRITER_H
+#define LOCHAN_SLICE_BASE_WRITER_H
+
+#include "table/file_view.h"
+
+struct base_writer;
+
+/* What all the files of a commit share. */
+struct base_format {
+    const struct table *table;
+    const char *instant;
+    const struct field *schema; /* with the meta columns */
+    const char *schema_json;    /* likewise */
+    const bool *kept;           /* for each data column, whether an update leaves its value alone */
+};
+
+/* Numbers the rows that one task writes, across its files. */
+struct row_counter {
+    unsigned task;
+    uint64_t next;
+};
+
+/* Changes to the rows of one row group. */
+struct row_edits {
+    size_t count;
+    const uint64_t *positions; /* in the file, ascending */
+    const uint32_t *sources;   /* for each position a row of `rows`, or PARQUET_DELETE_ROW */
+    const struct batch *rows;  /* the data columns */
+};
+
+/* `previous` is NULL for a new file group. All arguments are borrowed until the writer is closed.
+ */
+lochan_status base_writer_open(const struct base_format *format, const char *partition,
+                               const char *file_name, const struct base_file *previous,
+                               struct row_counter *counter, struct base_writer **out,
+                               lochan_error *err);
+void base_writer_close(struct base_writer *writer);
+
+/* The footer of the previous file, which must exist. */
+const struct parquet_footer *base_writer_previous(const struct base_writer *writer);
+
+/* Call it for each row group of the previous file in order, before any append. */
+lochan_status base_writer_merge(struct base_writer *writer, size_t row_group,
+                                const struct row_edits *edits, lochan_error *err);
+
+/* Adds new rows. With NULL for `keys`, each row's key is generated. */
+lochan_status base_writer_append(struct base_writer *writer, const struct batch *rows,
+                                 const struct column *keys, lochan_error *err);
+
+/* About the size that the file would have if it were finished now. */
+uint64_t base_writer_size_bytes(const struct base_writer *writer);
+
+/* Sets the counts and the size of `stat`. */
+lochan_status base_writer_finish(struct base_writer *writer, struct write_stat *stat,
+                                 lochan_error *err);
+
+#endif

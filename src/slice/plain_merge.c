@@ -1,0 +1,96 @@
+#include "slice/plain_merge.h"
+
+#include "base/memory.h"
+#include "column/cast.h"
+#include "slice/base_reader.h"
+
+struct plain_merge {
+    struct row_cursor cursor;
+    uint64_t position; /* of the next row to read */
+    struct batch stored, old_rows, new_rows;
+    struct parquet_input *inputs;
+};
+
+lochan_status plain_merge_open(const struct table *table, const struct base_file *file,
+                               const struct field *schema, struct plain_merge **out,
+                               lochan_error *err) {
+    struct plain_merge *merge = *out = mem_calloc(1, sizeof *merge);
+    if (!merge) return error_no_memory(err);
+    merge->inputs = mem_calloc(schema->child_count, sizeof *merge->inputs);
+    if (!merge->inputs) return error_no_memory(err);
+    struct parquet_reader *reader = NULL;
+    TRY(base_open(table, file, &reader, err));
+    TRY(parquet_source(reader, NULL, &merge->cursor.source, err));
+    TRY(batch_init(&merge->stored, merge->cursor.source->schema, err));
+    TRY(batch_init(&merge->old_rows, schema, err));
+    return batch_init(&merge->new_rows, schema, err);
+}
+
+void plain_merge_close(struct plain_merge *merge) {
+    if (!merge) return;
+    batch_release(&merge->stored);
+    batch_release(&merge->old_rows);
+    batch_release(&merge->new_rows);
+    row_part_close(merge->cursor.part);
+    row_source_close(merge->cursor.source);
+    mem_free(merge->inputs);
+    mem_free(merge);
+}
+
+/* `edits` are those that fall on `old`, whose first row is at position `first`. */
+static void merge_column(const struct column *old, uint64_t first,
+                         const struct parquet_edits *edits, size_t index, struct column *out) {
+    const struct parquet_input *input = &edits->inputs[index];
+    size_t next = 0;
+    for (size_t i = 0; i < edits->count; i++) {
+        bool is_delete = edits->sources[i] == PARQUET_DELETE_ROW;
+        if (!is_delete && edits->rules[index] == PARQUET_RULE_KEEP) continue;
+        size_t row = edits->positions[i] - first;
+        column_append_range(out, old, next, row - next);
+        next = row + 1;
+        if (is_delete) continue;
+        if (input->column)
+            column_append_range(out, input->column, edits->sources[i], 1);
+        else
+            column_append_bytes(out, input->constant);
+    }
+    column_append_range(out, old, next, old->length - next);
+}
+
+static lochan_status merge_batch(struct plain_merge *merge, const struct parquet_edits *edits,
+                                 struct parquet_writer *writer, lochan_error *err) {
+    batch_clear(&merge->new_rows);
+    for (size_t i = 0; i < merge->new_rows.schema->child_count; i++) {
+        merge->inputs[i] = edits->inputs[i];
+        if (edits->rules[i] == PARQUET_RULE_CONSTANT) continue;
+        merge->inputs[i].column = &merge->new_rows.columns[i];
+        merge_column(&merge->old_rows.columns[i], merge->position, edits, i,
+                     &merge->new_rows.columns[i]);
+    }
+    TRY(batch_status(&merge->new_rows, err));
+    size_t row_count = merge->old_rows.row_count;
+    for (size_t i = 0; i < edits->count; i++) row_count -= edits->sources[i] == PARQUET_DELETE_ROW;
+    return parquet_writer_append(writer, merge->inputs, 0, row_count, err);
+}
+
+lochan_status plain_merge_row_group(struct plain_merge *merge, uint64_t end,
+                                    const struct parquet_edits *edits,
+                                    struct parquet_writer *writer, lochan_error *err) {
+    for (size_t done = 0; merge->position < end; merge->position += merge->old_rows.row_count) {
+        TRY(row_cursor_next(&merge->cursor, &merge->stored, err));
+        if (merge->stored.row_count == 0)
+            return error_set(err, LOCHAN_CORRUPT, "%s has fewer rows than its footer says",
+                             merge->cursor.source->name);
+        TRY(batch_conform(&merge->stored, &merge->old_rows, CONFORM_STORED, err));
+        struct parquet_edits here = *edits;
+        here.positions += done;
+        here.sources += done;
+        here.count = 0;
+        while (done + here.count < edits->count &&
+               here.positions[here.count] < merge->position + merge->old_rows.row_count)
+            here.count++;
+        TRY(merge_batch(merge, &here, writer, err));
+        done += here.count;
+    }
+    return LOCHAN_OK;
+}
