@@ -28,7 +28,7 @@ typedef enum lochan_status {
     LOCHAN_USAGE = 3,       /* an argument or option makes no sense */
     LOCHAN_REFUSED = 4,     /* the rows are bad, or they or an option contradict the table */
     LOCHAN_UNSUPPORTED = 5, /* a named feature of the table or file is beyond this release */
-    LOCHAN_CORRUPT = 6,     /* a file is damaged */
+    LOCHAN_CORRUPT = 6,     /* a file of the table is damaged */
     LOCHAN_NOT_FOUND = 7,   /* no such table or file */
     LOCHAN_EXISTS = 8,      /* the table or file is already there */
     LOCHAN_CONFLICT = 9,    /* other writers won on every attempt */
@@ -70,13 +70,16 @@ LOCHAN_API void lochan_options_free(lochan_options *options);
 
 /* ---- Reports ---- */
 
-/* What an operation did or found: the JSON object that the command prints with --json. */
+/* What an operation did or found: the JSON object that the command prints with --json. A call that
+ * fails gives a NULL report, and so does a write that committed and then ran out of memory; NULL
+ * reads as an empty object. */
 typedef struct lochan_report lochan_report;
 
 /* Valid until the report is freed. */
 LOCHAN_API const char *lochan_report_json(const lochan_report *report);
-/* `path` names a member, with dots for depth: "updated", "index.files_read". The result is NULL,
- * or -1, where the member is absent, null or of another type. */
+/* `path` names a member, with dots for depth: "updated", "index.files_read", "files.0.path". The
+ * result is NULL, or -1, where the member is absent, null or of another type. A boolean counts as
+ * 0 or 1. */
 LOCHAN_API const char *lochan_report_text(const lochan_report *report, const char *path);
 LOCHAN_API int64_t lochan_report_count(const lochan_report *report, const char *path);
 LOCHAN_API void lochan_report_free(lochan_report *report);
@@ -106,7 +109,8 @@ LOCHAN_API lochan_status lochan_table_open(const char *location, lochan_table **
 LOCHAN_API void lochan_table_close(lochan_table *table);
 
 /* Creates an empty table with the columns of `like`, or, if that is NULL, of the Avro schema file
- * that the option "schema" names. In this and every later call, `report` may be NULL. */
+ * that the option "schema" names. A table that is there already is LOCHAN_EXISTS, unless its layout
+ * and columns agree. In this and every later call, `report` may be NULL. */
 LOCHAN_API lochan_status lochan_create(lochan_table *table, lochan_input *like,
                                        const lochan_options *options, lochan_report **report,
                                        lochan_error *err);
@@ -146,20 +150,22 @@ LOCHAN_API lochan_status lochan_inspect(const char *path, const lochan_options *
 
 /* ---- Reading ---- */
 
-/* Rows that can be read once. They may outlive their table handle and options. */
+/* Rows that can be read once. They may outlive their table handle and options, and go on calling
+ * those options' callbacks. */
 typedef struct lochan_rows lochan_rows;
 
 /* The newest snapshot, narrowed by the options "columns", "where", "limit" and "meta". */
 LOCHAN_API lochan_status lochan_scan(lochan_table *table, const lochan_options *options,
                                      lochan_rows **out, lochan_error *err);
-/* The rows of `input` as a write to a new table would read them. Uses `input` up. */
+/* The rows of `input` as a write would read them, before it fits them to a table: under their own
+ * names and with their own or inferred types. Uses `input` up. */
 LOCHAN_API lochan_status lochan_read(lochan_input *input, const lochan_options *options,
                                      lochan_rows **out, lochan_error *err);
 /* Moves `rows` into `out`, also on failure. The stream's arrays may outlive the stream. */
 LOCHAN_API lochan_status lochan_rows_to_arrow(lochan_rows *rows, struct ArrowArrayStream *out,
                                               lochan_error *err);
 /* `format` is "table", "csv", "jsonl" or "parquet". The descriptor stays open. The report counts
- * the rows, and the files that were considered and read. */
+ * the rows, and the files that were considered and read. Free `rows` afterwards. */
 LOCHAN_API lochan_status lochan_rows_write(lochan_rows *rows, const char *format, int descriptor,
                                            lochan_report **report, lochan_error *err);
 LOCHAN_API void lochan_rows_free(lochan_rows *rows);

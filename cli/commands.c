@@ -1,0 +1,97 @@
+#include "commands.h"
+
+#include "run.h"
+
+#define ANY SIZE_MAX
+
+/* The tests run every example, in a folder that holds the files and the table that they name. */
+// clang-format off
+const struct command commands[COMMAND_COUNT] = {
+    [COMMAND_CREATE] = {
+        "create", "TABLE (--like FILE | --schema FILE.avsc)", 1, 1, run_create,
+        "Create an empty table",
+        "Repeating it with the same layout and columns changes nothing. You need it only\n"
+        "to fix the column types beforehand: the first write creates a missing table.\n",
+        "  lochan create sales --like orders.csv --key order_id --partition dt --order-by ts\n"
+        "  lochan create typed --schema order.avsc --key order_id\n"},
+    [COMMAND_UPSERT] = {
+        "upsert", "TABLE FILE...", 2, ANY, run_upsert,
+        "Update the rows whose keys are stored, and insert the others",
+        "FILE is CSV, JSON Lines or Parquet; - is standard input. All files make one\n"
+        "commit, and a missing table is created. With --order-by the greater value wins\n"
+        "and a tie goes to the newcomer; without it the later row wins. A row whose\n"
+        "_hoodie_is_deleted is true deletes its key.\n"
+        "\n"
+        "Keys are unique within a partition, so a row whose partition value changes\n"
+        "becomes a second row. Such data needs a global index, and this release has none:\n"
+        "partition by a column that never changes, or not at all.\n",
+        "  lochan upsert orders orders.csv --key order_id --partition dt --order-by ts\n"
+        "  lochan upsert orders changes.csv --dry-run\n"
+        "  lochan upsert orders - --batch-id 2025-07-06 --json < changes.csv\n"},
+    [COMMAND_INSERT] = {
+        "insert", "TABLE FILE...", 2, ANY, run_insert,
+        "Add new rows",
+        "A key that is repeated or already stored is refused, unless you say to drop or\n"
+        "allow it. A missing table is created; without --key its keys are generated.\n",
+        "  lochan insert archive orders.csv --bulk --key order_id --partition dt\n"
+        "  lochan insert orders changes.csv --drop-duplicates\n"},
+    [COMMAND_OVERWRITE] = {
+        "overwrite", "TABLE FILE...", 2, ANY, run_overwrite,
+        "Replace partitions, or the whole table",
+        "Replaces each partition that the files have a row for, and leaves the others.\n"
+        "With --all it replaces the whole table, but never with no rows.\n",
+        "  lochan overwrite orders changes.csv\n"
+        "  lochan overwrite orders orders.csv --all\n"},
+    [COMMAND_DELETE] = {
+        "delete", "TABLE (FILE... | --where EXPR)", 1, ANY, run_delete,
+        "Delete rows by key or by condition",
+        "FILE holds the key and partition columns. If it also holds the --order-by column,\n"
+        "a stored row with a greater value survives.\n",
+        "  lochan delete orders changes.csv\n"
+        "  lochan delete orders --where \"status = 'CREATED' AND dt < '2025-08-01'\"\n"},
+    [COMMAND_SCAN] = {
+        "scan", "TABLE", 1, 1, run_scan,
+        "Print the table's rows",
+        "Prints a table on a terminal, and otherwise CSV, where an empty field is null and\n"
+        "\"\" is empty text. EXPR has SQL's comparisons, IN, IS NULL, AND, OR and NOT.\n",
+        "  lochan scan orders --limit 10\n"
+        "  lochan scan orders --columns order_id,amount --where \"status IN ('PAID', 'SENT')\"\n"
+        "  lochan scan orders -o export.parquet\n"},
+    [COMMAND_DESCRIBE] = {
+        "describe", "TABLE", 1, 1, run_describe,
+        "Show the table's layout, schema and size",
+        "Also lists the instants that are pending: writes in progress, or dead ones.\n",
+        "  lochan describe orders\n"
+        "  lochan describe orders --json\n"},
+    [COMMAND_CONFIG] = {
+        "config", "TABLE [KEY=VALUE...]", 1, ANY, run_config,
+        "Show or change the settings stored with the table",
+        "KEY=VALUE is stored and holds for every later run. --set holds for one run only.\n",
+        "  lochan config orders\n"
+        "  lochan config orders hoodie.parquet.max.file.size=268435456\n"},
+    [COMMAND_TIMELINE] = {
+        "timeline", "TABLE", 1, 1, run_timeline,
+        "List the table's commits and other instants",
+        "Lists the active timeline, oldest first, with what each commit changed.\n",
+        "  lochan timeline orders\n"},
+    [COMMAND_FILES] = {
+        "files", "TABLE", 1, 1, run_files,
+        "List the files that hold the table's rows",
+        "Lists the newest base file of each file group. Paths start at the table's root.\n",
+        "  lochan files orders\n"},
+    [COMMAND_INSPECT] = {
+        "inspect", "(FILE | FILE... --rows)", 1, ANY, run_inspect,
+        "Show what is in a Parquet, instant or input file",
+        "Shows the schema, row groups, statistics and Hudi's footer entries of a Parquet\n"
+        "file, or the content of a file of the timeline. With --rows it prints the rows of\n"
+        "CSV, JSON Lines or Parquet files as a write would read them.\n",
+        "  lochan inspect orders/2025-07-06/*.parquet\n"
+        "  lochan inspect orders/.hoodie/timeline/*.commit\n"
+        "  lochan inspect changes.csv --rows --format jsonl\n"},
+    [COMMAND_HELP] = {
+        "help", "[COMMAND]", 0, 1, run_help,
+        "Show a command's flags and examples",
+        "The same as --help after the command.\n",
+        "  lochan help upsert\n"},
+};
+// clang-format on

@@ -1,0 +1,65 @@
+#include "commands.h"
+
+#define ON(command) (1U << COMMAND_##command)
+#define ROW_WRITES (ON(UPSERT) | ON(INSERT) | ON(OVERWRITE))
+#define WRITES (ROW_WRITES | ON(DELETE))
+#define ALL ((1U << COMMAND_COUNT) - 1)
+
+#define LAYOUT WRITES | ON(CREATE), FLAG_OPTION, "Layout (needed once; the table remembers it)"
+#define INPUT WRITES | ON(CREATE) | ON(INSPECT), FLAG_OPTION, "Input (where the file cannot tell)"
+#define OUTPUT ON(SCAN) | ON(INSPECT), FLAG_OWN, "Output"
+#define OPTIONS "Options"
+#define GENERAL "General"
+
+// clang-format off
+const struct flag flags[] = {
+    {"like", "FILE", ON(CREATE), FLAG_OWN, OPTIONS, "take the columns from a file of rows", 0},
+    {"schema", "FILE.avsc", ON(CREATE), FLAG_OPTION, OPTIONS, "take them from an Avro schema", 0},
+    {"bulk", NULL, ON(INSERT), FLAG_OPTION, OPTIONS, "write new files and leave the others alone", 0},
+    {"drop-duplicates", NULL, ON(INSERT), FLAG_OPTION, OPTIONS,
+     "skip a key that is repeated or already stored", 0},
+    {"allow-duplicates", NULL, ON(INSERT), FLAG_OPTION, OPTIONS, "store such a key again", 0},
+    {"all", NULL, ON(OVERWRITE), FLAG_OPTION, OPTIONS, "replace the whole table", 0},
+    {"columns", "A,B", ON(SCAN), FLAG_OPTION, OPTIONS, "only these columns, in this order", 0},
+    {"where", "EXPR", ON(SCAN) | ON(DELETE), FLAG_OPTION, OPTIONS,
+     "only the rows for which this SQL condition is true", 0},
+    {"limit", "N", ON(SCAN), FLAG_OPTION, OPTIONS, "at most N rows", 0},
+    {"meta", NULL, ON(SCAN), FLAG_OPTION, OPTIONS, "add Hudi's five _hoodie_ columns", 0},
+    {"rows", NULL, ON(INSPECT), FLAG_OWN, OPTIONS, "print the rows as a write would read them", 0},
+    {"add-columns", NULL, ROW_WRITES, FLAG_OPTION, OPTIONS, "add new columns to the table", 0},
+    {"missing", "null|keep", ROW_WRITES, FLAG_OPTION, OPTIONS,
+     "set a missing column to null, or keep its stored value", 0},
+    {"batch-id", "ID", WRITES, FLAG_OPTION, OPTIONS, "a write with the same ID is applied once", 0},
+    {"dry-run", NULL, WRITES, FLAG_OPTION, OPTIONS, "check and count, but change nothing", 0},
+
+    {"key", "A,B", LAYOUT, "the columns that identify a row", 0},
+    {"partition", "A,B", LAYOUT, "the columns that choose a row's folder", 0},
+    {"order-by", "COL", LAYOUT, "of two rows with one key, the greater COL wins", 0},
+    {"type", "cow", LAYOUT, "the table type: copy-on-write", 0},
+    {"table-version", "8", LAYOUT, "Hudi's table version", 0},
+    {"index", "KIND", LAYOUT, "how keys are found: bloom (the default) or simple", 0},
+    {"buckets", "N", LAYOUT, NULL, 0},
+    {"timeline-zone", "ZONE", LAYOUT, "the time zone of another writer's timeline", 0},
+
+    {"input-format", "FORMAT", INPUT, "csv, jsonl or parquet", 0},
+    {"delimiter", "CHAR", INPUT, "what separates CSV fields, such as ';' or tab", 0},
+    {"decimal-mark", "CHAR", INPUT, "'.' or ','", 0},
+    {"date-order", "dmy|mdy", INPUT, "how to read a date such as 03/04/2025", 0},
+    {"header-line", "N", INPUT, "the line that names the columns, from 1", 0},
+    {"encoding", "NAME", INPUT, "utf-8, utf-16le, utf-16be, latin1 or windows-1252", 0},
+    {"null-text", "TEXT", INPUT, "an unquoted CSV field that means null, such as NA", 0},
+
+    {"format", "FORMAT", OUTPUT, "table, csv, jsonl or parquet", 0},
+    {"output", "FILE", OUTPUT, "write to FILE, in the format that its name suggests", 'o'},
+
+    {"json", NULL, ALL, FLAG_OWN, GENERAL, "print the result as JSON", 0},
+    {"quiet", NULL, ALL, FLAG_OWN, GENERAL, "print no summary, warning or progress", 'q'},
+    {"threads", "N", ALL, FLAG_OPTION, GENERAL, "default: one for each processor", 0},
+    {"memory", "SIZE", ALL, FLAG_OPTION, GENERAL, "the memory to work in; default: 512M", 0},
+    {"set", "KEY=VALUE", ALL, FLAG_REPEATS, GENERAL, "an option by Hudi's name; may be repeated", 0},
+    {"config", "FILE", ALL, FLAG_REPEATS, GENERAL, "such options from a properties file", 0},
+    {"help", NULL, ALL, FLAG_OWN, GENERAL, "show this help", 'h'},
+    {"version", NULL, ALL, FLAG_OWN, GENERAL, "show the release", 0},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,24 @@
+/* What each command does. */
+#ifndef LOCHAN_CLI_RUN_H
+#define LOCHAN_CLI_RUN_H
+
+#include "arguments.h"
+
+typedef lochan_status command_function(const struct arguments *arguments,
+                                       const lochan_options *options, lochan_error *err);
+
+command_function run_create, run_upsert, run_insert, run_overwrite, run_delete;
+command_function run_scan, run_file_rows;
+command_function run_describe, run_config, run_timeline, run_files, run_inspect;
+command_function run_help;
+
+/* The help of one command, or with NULL the overview. */
+lochan_status print_help(const struct command *command, lochan_error *err);
+
+/* An input of these files. Free it also after a failure. */
+lochan_status input_of_files(const char *const *paths, size_t count, lochan_input **out,
+                             lochan_error *err);
+
+static inline const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
+
+#endif

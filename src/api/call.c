@@ -1,0 +1,69 @@
+#include "api/call.h"
+
+#include "base/memory.h"
+
+static lochan_status take_options(struct call *call, const lochan_options *options,
+                                  lochan_error *err) {
+    *call = (struct call){.context = CONTEXT_INIT};
+    if (!options) return LOCHAN_OK;
+    call->context.on_warning = options->on_warning;
+    call->context.warning_user = options->warning_user;
+    call->context.on_progress = options->on_progress;
+    call->context.progress_user = options->progress_user;
+    return properties_set_all(&call->options, &options->values, err);
+}
+
+lochan_status call_start(struct call *call, const lochan_table *table,
+                         const lochan_options *options, enum operation operation,
+                         lochan_error *err) {
+    TRY(take_options(call, options, err));
+    TRY(storage_open(table->location, &call->storage, err));
+    TRY(table_open(&call->context, call->storage, &call->options, operation, &call->table, err));
+    call->settings = &call->table->settings;
+    return pool_open(call->settings->threads, &call->context.pool, err);
+}
+
+lochan_status call_start_without_table(struct call *call, const lochan_options *options,
+                                       lochan_error *err) {
+    TRY(take_options(call, options, err));
+    struct settings *settings = arena_alloc(&call->arena, 1, sizeof *settings);
+    if (!settings) return error_no_memory(err);
+    TRY(settings_without_table(&call->context, &call->options, OPERATION_READ, &call->arena,
+                               settings, err));
+    call->settings = settings;
+    return pool_open(settings->threads, &call->context.pool, err);
+}
+
+void call_end(struct call *call) {
+    table_close(call->table);
+    storage_close(call->storage);
+    pool_close(call->context.pool);
+    properties_release(&call->options);
+    arena_release(&call->arena);
+}
+
+lochan_status lochan_table_open(const char *location, lochan_table **out, lochan_error *err) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(location);
+    if (!*location) return error_set(err, LOCHAN_USAGE, "the table's location is empty");
+
+    /* The absolute location keeps its meaning if the program changes its folder. */
+    struct storage *storage = NULL;
+    TRY(storage_open(location, &storage, err));
+    lochan_table *table = mem_calloc(1, sizeof *table);
+    if (table) table->location = mem_strdup(storage_location(storage));
+    storage_close(storage);
+    if (!table || !table->location) {
+        mem_free(table);
+        return error_no_memory(err);
+    }
+    *out = table;
+    return LOCHAN_OK;
+}
+
+void lochan_table_close(lochan_table *table) {
+    if (!table) return;
+    mem_free(table->location);
+    mem_free(table);
+}

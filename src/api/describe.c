@@ -1,0 +1,201 @@
+/* The public functions that report on a table: describe, timeline and files. */
+#include "api/describe.h"
+
+#include "api/report.h"
+#include "table/file_view.h"
+
+/* The base files of the snapshot, with the row count of each. */
+struct snapshot {
+    const struct table *table;
+    struct base_file_list list;
+    uint64_t *rows;
+};
+
+static lochan_status count_file_rows(void *argument, size_t index, lochan_error *err) {
+    struct snapshot *snapshot = argument;
+    const struct table *table = snapshot->table;
+    struct storage_reader *file = NULL;
+    struct parquet_reader *reader = NULL;
+    TRY(context_progress(table->context, "reading footers", index, snapshot->list.count, err));
+    TRY(storage_open_reader(table->storage, snapshot->list.files[index].path, &file, err));
+    TRY(parquet_open(file, &reader, err));
+    snapshot->rows[index] = parquet_footer(reader)->row_count;
+    parquet_close(reader);
+    return LOCHAN_OK;
+}
+
+static lochan_status read_snapshot(struct call *call, struct snapshot *out, lochan_error *err) {
+    *out = (struct snapshot){.table = call->table};
+    TRY(view_all_base_files(call->table, &call->arena, &out->list, err));
+    out->rows = arena_alloc(&call->arena, out->list.count, sizeof *out->rows);
+    if (!out->rows) return error_no_memory(err);
+    return pool_run(call->context.pool, out->list.count, count_file_rows, out, err);
+}
+
+static json_t *report_names(struct name_list list) {
+    json_t *names = json_array();
+    for (size_t i = 0; i < list.count; i++) report_append(&names, report_text(list.names[i]));
+    return names;
+}
+
+json_t *describe_layout(const struct table *table) {
+    const struct layout *layout = &table->layout;
+    bool by_event = layout->merge_mode == MERGE_EVENT_TIME;
+    // clang-format off
+    return json_pack("{so so ss si so so so ss so so so}",
+                     "location", report_text(storage_location(table->storage)),
+                     "name", report_text(layout->name),
+                     "type", "cow",
+                     "table_version", layout->version,
+                     "key", report_names(layout->key_fields),
+                     "partition", report_names(layout->partition_fields),
+                     "order_by", report_text(layout->ordering_field),
+                     "merge_mode", by_event ? "event-time" : "commit-time",
+                     "index", report_text(index_kind_name(table->settings.index)),
+                     "timeline_zone", report_text(layout->timeline_zone),
+                     "schema", report_schema(table->schema));
+    // clang-format on
+}
+
+static json_t *report_instant(const struct instant *instant) {
+    static const char *const states[] = {[INSTANT_REQUESTED] = "requested",
+                                         [INSTANT_INFLIGHT] = "inflight",
+                                         [INSTANT_COMPLETED] = "completed"};
+    // clang-format off
+    return json_pack("{so so so ss}",
+                     "instant", report_text(instant->time),
+                     "completion", report_text(instant->completion),
+                     "action", report_text(instant->action),
+                     "state", states[instant->state]);
+    // clang-format on
+}
+
+static json_t *report_activity(const struct timeline *timeline) {
+    json_t *pending = json_array();
+    uint64_t commits = 0;
+    const struct instant *last = NULL;
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct instant *instant = &timeline->instants[i];
+        if (instant->state != INSTANT_COMPLETED) {
+            report_append(&pending, report_instant(instant));
+        } else if (instant_is_write(instant)) {
+            commits++;
+            if (!last || strcmp(instant->completion, last->completion) >= 0) last = instant;
+        }
+    }
+    return json_pack("{so so so}", "commits", report_count(commits), "last_commit",
+                     report_text(last ? last->time : NULL), "pending", pending);
+}
+
+static lochan_status describe(struct call *call, json_t **out, lochan_error *err) {
+    struct snapshot snapshot;
+    TRY(read_snapshot(call, &snapshot, err));
+    const struct base_file *files = snapshot.list.files;
+    uint64_t partitions = 0, bytes = 0, rows = 0;
+    for (size_t i = 0; i < snapshot.list.count; i++) {
+        partitions += i == 0 || strcmp(files[i].partition, files[i - 1].partition) != 0;
+        bytes += files[i].size_bytes;
+        rows += snapshot.rows[i];
+    }
+    // clang-format off
+    json_t *size = json_pack("{so so so so}",
+                             "partitions", report_count(partitions),
+                             "files", report_count(snapshot.list.count),
+                             "bytes", report_count(bytes),
+                             "rows", report_count(rows));
+    // clang-format on
+    *out = report_join(report_join(describe_layout(call->table), size),
+                       report_activity(&call->table->timeline));
+    return LOCHAN_OK;
+}
+
+static json_t *report_commit(const struct commit_metadata *commit, bool known) {
+    struct write_stat total = {0};
+    for (size_t i = 0; i < commit->stat_count; i++) {
+        total.inserts += commit->stats[i].inserts;
+        total.updates += commit->stats[i].updates;
+        total.deletes += commit->stats[i].deletes;
+        total.size_bytes += commit->stats[i].size_bytes;
+    }
+    // clang-format off
+    return json_pack("{so so so so so so so so}",
+                     "operation", report_text(commit->operation),
+                     "inserted", report_count_if(known, total.inserts),
+                     "updated", report_count_if(known, total.updates),
+                     "deleted", report_count_if(known, total.deletes),
+                     "files_written", report_count_if(known, commit->stat_count),
+                     "files_replaced", report_count_if(known, commit->replaced_count),
+                     "bytes_written", report_count_if(known, total.size_bytes),
+                     "batch_id", report_text(commit->batch_id));
+    // clang-format on
+}
+
+static lochan_status list_instants(struct call *call, json_t **out, lochan_error *err) {
+    const struct timeline *timeline = &call->table->timeline;
+    json_t *instants = json_array();
+    lochan_status status = LOCHAN_OK;
+    for (size_t i = 0; i < timeline->count && status == LOCHAN_OK; i++) {
+        const struct instant *instant = &timeline->instants[i];
+        struct arena arena = {0};
+        struct commit_metadata commit = {0};
+        bool known = instant->state == INSTANT_COMPLETED && instant_is_write(instant);
+        if (known)
+            status = timeline_read_commit(call->storage, timeline, instant, &arena, &commit, err);
+        if (status == LOCHAN_OK)
+            report_append(&instants,
+                          report_join(report_instant(instant), report_commit(&commit, known)));
+        arena_release(&arena);
+    }
+    *out = json_pack("{so}", "instants", instants);
+    return status;
+}
+
+static lochan_status list_files(struct call *call, json_t **out, lochan_error *err) {
+    struct snapshot snapshot;
+    TRY(read_snapshot(call, &snapshot, err));
+    json_t *files = json_array();
+    for (size_t i = 0; i < snapshot.list.count; i++) {
+        const struct base_file *file = &snapshot.list.files[i];
+        // clang-format off
+        report_append(&files, json_pack("{so so so so so so}",
+                                        "partition", report_text(file->partition),
+                                        "file_id", report_text(file->file_id),
+                                        "instant", report_text(file->instant),
+                                        "rows", report_count(snapshot.rows[i]),
+                                        "bytes", report_count(file->size_bytes),
+                                        "path", report_text(file->path)));
+        // clang-format on
+    }
+    *out = json_pack("{so}", "files", files);
+    return LOCHAN_OK;
+}
+
+static lochan_status report_on(lochan_table *table, const lochan_options *options,
+                               lochan_status (*build)(struct call *, json_t **, lochan_error *),
+                               lochan_report **report, lochan_error *err) {
+    if (report) *report = NULL;
+    REQUIRE(table);
+    struct call call;
+    json_t *object = NULL;
+    lochan_status status = call_start(&call, table, options, OPERATION_READ, err);
+    if (status == LOCHAN_OK) status = build(&call, &object, err);
+    call_end(&call);
+    if (status == LOCHAN_OK) return report_finish(object, report, err);
+    json_decref(object);
+    return status;
+}
+
+lochan_status lochan_describe(lochan_table *table, const lochan_options *options,
+                              lochan_report **report, lochan_error *err) {
+    return report_on(table, options, describe, report, err);
+}
+
+lochan_status lochan_timeline(lochan_table *table, const lochan_options *options,
+                              lochan_report **report, lochan_error *err) {
+    return report_on(table, options, list_instants, report, err);
+}
+
+lochan_status lochan_files(lochan_table *table, const lochan_options *options,
+                           lochan_report **report, lochan_error *err) {
+    return report_on(table, options, list_files, report, err);
+}

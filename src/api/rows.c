@@ -1,0 +1,119 @@
+/* The public functions that read rows. */
+#include "api/input.h"
+#include "api/report.h"
+#include "base/memory.h"
+#include "column/arrow.h"
+#include "format/output/output.h"
+#include "scan/scan.h"
+
+/* A source that also owns everything that its inner source borrows. */
+struct lochan_rows {
+    struct row_source base;
+    struct row_source *inner;
+    struct call call;
+    struct scan_counts counts;
+    bool used;
+};
+
+void lochan_rows_free(lochan_rows *rows) {
+    if (!rows) return;
+    row_source_close(rows->inner);
+    call_end(&rows->call);
+    mem_free(rows);
+}
+
+static lochan_status claim_part(struct row_source *base, struct row_part **out, lochan_error *err) {
+    struct row_source *inner = ((lochan_rows *)base)->inner;
+    return inner->claim(inner, out, err);
+}
+
+static void close_rows(struct row_source *base) { lochan_rows_free((lochan_rows *)base); }
+
+/* Gives the rows to the caller, or frees them if `status` is a failure. */
+static lochan_status hand_over(lochan_rows *rows, lochan_status status, lochan_rows **out) {
+    if (status != LOCHAN_OK) {
+        lochan_rows_free(rows);
+        return status;
+    }
+    rows->base = *rows->inner;
+    rows->base.claim = claim_part;
+    rows->base.close = close_rows;
+    *out = rows;
+    return LOCHAN_OK;
+}
+
+lochan_status lochan_scan(lochan_table *table, const lochan_options *options, lochan_rows **out,
+                          lochan_error *err) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(table);
+    lochan_rows *rows = mem_calloc(1, sizeof *rows);
+    if (!rows) return error_no_memory(err);
+    lochan_status status = call_start(&rows->call, table, options, OPERATION_READ, err);
+    if (status == LOCHAN_OK) status = scan_open(rows->call.table, &rows->counts, &rows->inner, err);
+    return hand_over(rows, status, out);
+}
+
+static lochan_status open_input(lochan_rows *rows, lochan_input *input, lochan_error *err) {
+    const struct settings *settings = rows->call.settings;
+    if (settings->columns || settings->where || settings->meta || settings->limit != UINT64_MAX)
+        return error_set(err, LOCHAN_USAGE,
+                         "columns, where, limit and meta apply to a table's rows, not a file's");
+    struct source_list list;
+    lochan_status status = source_list_open(&rows->call, input, &list, err);
+    if (status == LOCHAN_OK) status = source_chain(list.sources, list.count, &rows->inner, err);
+    rows->counts.files_considered = rows->counts.files_read = list.count;
+    source_list_close(&list);
+    return status;
+}
+
+lochan_status lochan_read(lochan_input *input, const lochan_options *options, lochan_rows **out,
+                          lochan_error *err) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(input);
+    lochan_rows *rows = mem_calloc(1, sizeof *rows);
+    if (!rows) return error_no_memory(err);
+    lochan_status status = call_start_without_table(&rows->call, options, err);
+    if (status == LOCHAN_OK) status = open_input(rows, input, err);
+    return hand_over(rows, status, out);
+}
+
+static lochan_status use_up(lochan_rows *rows, lochan_error *err) {
+    if (rows->used) return error_set(err, LOCHAN_USAGE, "the rows have been read already");
+    rows->used = true;
+    return LOCHAN_OK;
+}
+
+lochan_status lochan_rows_to_arrow(lochan_rows *rows, struct ArrowArrayStream *out,
+                                   lochan_error *err) {
+    if (out)
+        *out = (struct ArrowArrayStream){0};
+    else
+        lochan_rows_free(rows);
+    REQUIRE(out);
+    REQUIRE(rows);
+    lochan_status status = use_up(rows, err);
+    if (status == LOCHAN_OK) return arrow_export(&rows->base, out, err);
+    lochan_rows_free(rows);
+    return status;
+}
+
+lochan_status lochan_rows_write(lochan_rows *rows, const char *format, int descriptor,
+                                lochan_report **report, lochan_error *err) {
+    if (report) *report = NULL;
+    REQUIRE(rows);
+    REQUIRE(format);
+    if (descriptor < 0) return error_set(err, LOCHAN_USAGE, "the descriptor is negative");
+    TRY(use_up(rows, err));
+    uint64_t row_count = 0;
+    TRY(output_write(&rows->call.context, rows->inner, format, descriptor, &row_count, err));
+    // clang-format off
+    json_t *counts = json_pack("{so so so so}",
+                               "rows", report_count(row_count),
+                               "rows_read", report_count(MAX(rows->counts.rows_read, row_count)),
+                               "files_considered", report_count(rows->counts.files_considered),
+                               "files_read", report_count(rows->counts.files_read));
+    // clang-format on
+    return report_finish(counts, report, err);
+}
