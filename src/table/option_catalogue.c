@@ -1,0 +1,272 @@
+#include "base/limits.h"
+#include "table/options.h"
+#include "table/table.h"
+
+#define WRITE "hoodie.datasource.write."
+#define KEYGEN "org.apache.hudi.keygen."
+#define MODEL "org.apache.hudi.common.model."
+#define TIMEBASED(name) "hoodie.keygen.timebased." name
+#define OLD_TIMEBASED(name)                                                                        \
+    "hoodie.deltastreamer.keygen.timebased." name " hoodie.streamer.keygen.timebased." name
+
+#define KIB ((int64_t)1 << 10)
+#define MIB (KIB << 10)
+#define GIB (MIB << 10)
+
+/* clang-format off */
+
+static const struct choice table_types[] = {
+    {"COPY_ON_WRITE", 0, "cow"},
+    {"MERGE_ON_READ", CHOICE_UNSUPPORTED, "mor"},
+    {0},
+};
+
+static const struct choice table_versions[] = {
+    {"8", 8, NULL},
+    {"9", CHOICE_UNSUPPORTED, "1 2 3 4 5 6 7"},
+    {0},
+};
+
+/* A merge mode also goes by its strategy's id and by its payload classes. */
+static const struct choice merge_modes[] = {
+    {"EVENT_TIME_ORDERING", MERGE_EVENT_TIME, "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5 "
+     MODEL "DefaultHoodieRecordPayload " MODEL "EventTimeAvroPayload"},
+    {"COMMIT_TIME_ORDERING", MERGE_COMMIT_TIME, "ce9acb64-bde0-424c-9b91-f6ebba25356d "
+     MODEL "OverwriteWithLatestAvroPayload"},
+    {"CUSTOM", CHOICE_UNSUPPORTED, ANY_OTHER_CHOICE},
+    {0},
+};
+
+#define KEY_GENERATOR(type, class) \
+    {type, 0, type "_AVRO " KEYGEN class "KeyGenerator " KEYGEN class "AvroKeyGenerator"}
+
+static const struct choice key_generators[] = {
+    KEY_GENERATOR("SIMPLE", "Simple"),
+    KEY_GENERATOR("COMPLEX", "Complex"),
+    KEY_GENERATOR("NON_PARTITION", "Nonpartitioned"),
+    KEY_GENERATOR("TIMESTAMP", "TimestampBased"),
+    KEY_GENERATOR("CUSTOM", "Custom"),
+    {"USER_PROVIDED", CHOICE_UNSUPPORTED, ANY_OTHER_CHOICE},
+    {0},
+};
+
+static const struct choice time_types[] = {
+    {"UNIX_TIMESTAMP", TIME_SECONDS, NULL},
+    {"EPOCHMILLISECONDS", TIME_MILLIS, NULL},
+    {"EPOCHMICROSECONDS", TIME_MICROS, NULL},
+    {"SCALAR", TIME_SCALAR, NULL},
+    {"DATE_STRING", TIME_TEXT, NULL},
+    {"MIXED", TIME_TEXT, NULL},
+    {0},
+};
+
+/* Milliseconds in the unit or, below -1, units in a millisecond. */
+static const struct choice time_units[] = {
+    {"DAYS", 86400000, NULL},
+    {"HOURS", 3600000, NULL},
+    {"MINUTES", 60000, NULL},
+    {"SECONDS", 1000, NULL},
+    {"MILLISECONDS", 1, NULL},
+    {"MICROSECONDS", -1000, NULL},
+    {"NANOSECONDS", -1000000, NULL},
+    {0},
+};
+
+static const struct choice key_timestamps[] = {
+    {"raw", TIMESTAMPS_RAW, "false"},
+    {"text", TIMESTAMPS_TEXT, "true"},
+    {"millis", TIMESTAMPS_MILLIS, NULL},
+    {0},
+};
+
+static const struct choice timeline_clocks[] = {{"UTC", 0, NULL}, {"LOCAL", 1, NULL}, {0}};
+
+static const struct choice indexes[] = {
+    {"bloom", INDEX_BLOOM, NULL},
+    {"simple", INDEX_SIMPLE, NULL},
+    {"global-bloom", CHOICE_UNSUPPORTED,
+     "global-simple bucket consistent-bucket record partitioned-record state hbase GLOBAL_BLOOM "
+     "GLOBAL_SIMPLE RECORD_INDEX RECORD_LEVEL_INDEX GLOBAL_RECORD_LEVEL_INDEX INMEMORY FLINK_STATE"},
+    {0},
+};
+
+static const struct choice bloom_types[] = {{"DYNAMIC_V0", 1, NULL}, {"SIMPLE", 0, NULL}, {0}};
+
+static const struct choice codecs[] = {
+    {"zstd", PARQUET_ZSTD, NULL},
+    {"snappy", PARQUET_SNAPPY, NULL},
+    {"gzip", PARQUET_GZIP, NULL},
+    {"lz4_raw", PARQUET_LZ4_RAW, NULL},
+    {"uncompressed", PARQUET_UNCOMPRESSED, "none"},
+    {"lz4", CHOICE_UNSUPPORTED, "lzo brotli"},
+    {0},
+};
+
+static const struct choice operations[] = {
+    {"upsert", HUDI_UPSERT, NULL},
+    {"insert", HUDI_INSERT, NULL},
+    {"bulk_insert", HUDI_BULK_INSERT, NULL},
+    {"insert_overwrite", HUDI_OVERWRITE, NULL},
+    {"insert_overwrite_table", HUDI_OVERWRITE_TABLE, NULL},
+    {"delete", HUDI_DELETE, NULL},
+    {"delete_partition", CHOICE_UNSUPPORTED, "bootstrap"},
+    {0},
+};
+
+static const struct choice duplicate_policies[] = {
+    {"fail", DUPLICATES_REFUSE, NULL},
+    {"drop", DUPLICATES_DROP, NULL},
+    {"none", DUPLICATES_ALLOW, NULL},
+    {0},
+};
+
+static const struct choice missing_policies[] = {
+    {"null", MISSING_NULL, NULL},
+    {"keep", MISSING_KEEP, NULL},
+    {0},
+};
+
+static const struct choice input_formats[] = {
+    {"csv", INPUT_CSV, NULL},
+    {"jsonl", INPUT_JSONL, "ndjson"},
+    {"parquet", INPUT_PARQUET, NULL},
+    {"canal", CHOICE_UNSUPPORTED, "debezium"},
+    {0},
+};
+
+static const struct choice decimal_marks[] = {{".", '.', "point"}, {",", ',', "comma"}, {0}};
+
+static const struct choice date_orders[] = {
+    {"dmy", DATE_ORDER_DMY, NULL},
+    {"mdy", DATE_ORDER_MDY, NULL},
+    {0},
+};
+
+static const struct choice encodings[] = {
+    {"utf-8", 0, "utf8"},
+    {"utf-16le", 0, NULL},
+    {"utf-16be", 0, NULL},
+    {"latin1", 0, "latin-1 iso-8859-1"},
+    {"windows-1252", 0, "cp1252"},
+    {0},
+};
+
+#define HUDI_PROPERTY .is_hudi_property = true
+#define TIME_OPTION(key, of_kind) \
+    .name = TIMEBASED(key), .kind = (of_kind), .aliases = OLD_TIMEBASED(key), HUDI_PROPERTY
+#define RANGE(from, to) .least = (from), .most = (to)
+
+const struct option option_catalogue[OPTION_COUNT] = {
+    [OPTION_NAME] = {"hoodie.table.name", KIND_WORD, .aliases = WRITE "table.name", HUDI_PROPERTY},
+    [OPTION_DATABASE] = {"hoodie.database.name", KIND_WORD, HUDI_PROPERTY},
+    [OPTION_TYPE] = {"hoodie.table.type", KIND_CHOICE, "COPY_ON_WRITE",
+        "type " WRITE "table.type " WRITE "storage.type table.type",
+        .choices = table_types, HUDI_PROPERTY},
+    [OPTION_VERSION] = {"hoodie.table.version", KIND_CHOICE,
+        .aliases = "table-version hoodie.write.table.version",
+        .choices = table_versions, HUDI_PROPERTY},
+    [OPTION_KEY] = {"hoodie.table.recordkey.fields", KIND_FIELDS,
+        .aliases = "key " WRITE "recordkey.field primaryKey", HUDI_PROPERTY},
+    [OPTION_PARTITION] = {"hoodie.table.partition.fields", KIND_FIELDS,
+        .aliases = "partition " WRITE "partitionpath.field", HUDI_PROPERTY},
+    [OPTION_ORDER_BY] = {"hoodie.table.precombine.field", KIND_FIELDS,
+        .aliases = "order-by " WRITE "precombine.field write.precombine.field precombine.field "
+                   "preCombineField hoodie.table.ordering.fields ordering.fields "
+                   "hoodie.payload.ordering.field", HUDI_PROPERTY},
+    [OPTION_MERGE_MODE] = {"hoodie.record.merge.mode", KIND_CHOICE,
+        .aliases = "hoodie.write.record.merge.mode hoodie.record.merge.strategy.id "
+                   "hoodie.write.record.merge.strategy.id " WRITE "record.merger.strategy "
+                   "hoodie.compaction.payload.class " WRITE "payload.class payload.class "
+                   "write.payload.class",
+        .choices = merge_modes, HUDI_PROPERTY},
+    [OPTION_KEY_GENERATOR] = {"hoodie.table.keygenerator.type", KIND_CHOICE,
+        .aliases = "hoodie.table.keygenerator.class " WRITE "keygenerator.class "
+                   WRITE "keygenerator.type",
+        .choices = key_generators, HUDI_PROPERTY},
+    [OPTION_HIVE_STYLE] = {WRITE "hive_style_partitioning", KIND_SWITCH, "false", HUDI_PROPERTY},
+    [OPTION_URL_ENCODE] = {WRITE "partitionpath.urlencode", KIND_SWITCH, "false", HUDI_PROPERTY},
+    [OPTION_TIME_TYPE] = {TIME_OPTION("timestamp.type", KIND_CHOICE), .choices = time_types},
+    [OPTION_TIME_UNIT] = {TIME_OPTION("timestamp.scalar.time.unit", KIND_CHOICE),
+        .choices = time_units},
+    [OPTION_TIME_INPUT_FORMAT] = {TIME_OPTION("input.dateformat", KIND_WORD)},
+    [OPTION_TIME_FORMAT_DELIMITER] = {
+        TIME_OPTION("input.dateformat.list.delimiter.regex", KIND_WORD)},
+    [OPTION_TIME_OUTPUT_FORMAT] = {TIME_OPTION("output.dateformat", KIND_WORD)},
+    [OPTION_TIME_ZONE] = {TIME_OPTION("timezone", KIND_ZONE)},
+    [OPTION_TIME_INPUT_ZONE] = {TIME_OPTION("input.timezone", KIND_ZONE)},
+    [OPTION_TIME_OUTPUT_ZONE] = {TIME_OPTION("output.timezone", KIND_ZONE)},
+    [OPTION_BARE_KEY] = {"hoodie.write.complex.keygen.new.encoding", .kind = KIND_SWITCH},
+    [OPTION_KEY_TIMESTAMPS] = {"lochan.key.timestamps", KIND_CHOICE, "raw",
+        WRITE "keygenerator.consistent.logical.timestamp.enabled", .choices = key_timestamps},
+    [OPTION_TIMELINE_CLOCK] = {"hoodie.table.timeline.timezone", KIND_CHOICE, "LOCAL",
+        .choices = timeline_clocks, HUDI_PROPERTY},
+    [OPTION_TIMELINE_ZONE] = {"lochan.timeline.zone", KIND_ZONE, .aliases = "timeline-zone"},
+    [OPTION_INDEX] = {"hoodie.index.type", KIND_CHOICE, .aliases = "index index.type",
+        .choices = indexes},
+    [OPTION_TWO_LEVEL_LISTS] = {"parquet.avro.write-old-list-structure", KIND_SWITCH,
+        .fallback = "true"},
+
+    [OPTION_BLOOM_RATE] = {"hoodie.index.bloom.fpp", .kind = KIND_RATE},
+    [OPTION_BLOOM_TYPE] = {"hoodie.bloom.index.filter.type", KIND_CHOICE, "DYNAMIC_V0",
+        .choices = bloom_types},
+    [OPTION_BLOOM_RANGES] = {"hoodie.bloom.index.prune.by.ranges", KIND_SWITCH, .fallback = "true"},
+    [OPTION_TARGET_FILE_SIZE] = {"hoodie.parquet.max.file.size", KIND_SIZE, "125829120",
+        RANGE(1, 1024 * GIB), .megabyte_alias = "write.parquet.max.file.size"},
+    [OPTION_SMALL_FILE_SIZE] = {"hoodie.parquet.small.file.limit", KIND_SIZE, "104857600",
+        RANGE(-1, 1024 * GIB)},
+    [OPTION_CODEC] = {"hoodie.parquet.compression.codec", KIND_CHOICE, "zstd", .choices = codecs},
+    [OPTION_CODEC_LEVEL] = {"lochan.parquet.compression.level", KIND_NUMBER,
+        .aliases = "parquet.compression.codec.zstd.level", RANGE(1, 22)},
+    [OPTION_PAGE_SIZE] = {"hoodie.parquet.page.size", KIND_SIZE, RANGE(1, GIB),
+        .megabyte_alias = "write.parquet.page.size"},
+    [OPTION_PAGE_ROWS] = {"lochan.parquet.page.rows", KIND_NUMBER,
+        .aliases = "parquet.page.row.count.limit", RANGE(1, INT32_MAX)},
+    [OPTION_DICTIONARY_SIZE] = {"lochan.parquet.dictionary.size", KIND_SIZE,
+        .aliases = "parquet.dictionary.page.size", RANGE(1, GIB)},
+    [OPTION_ROW_GROUP_SIZE] = {"hoodie.parquet.block.size", KIND_SIZE, RANGE(1, 1024 * GIB),
+        .megabyte_alias = "write.parquet.block.size"},
+    [OPTION_DICTIONARIES] = {"hoodie.parquet.dictionary.enabled", KIND_SWITCH, .fallback = "true"},
+    [OPTION_DELTA_ENCODINGS] = {"lochan.parquet.delta.encodings", KIND_SWITCH, .fallback = "false"},
+    [OPTION_SPLICE] = {"lochan.write.splice", KIND_SWITCH, .fallback = "true"},
+    [OPTION_CONFLICT_RETRIES] = {"hoodie.write.num.retries.on.conflict.failures", KIND_NUMBER, "10",
+        RANGE(0, 1000000)},
+    [OPTION_LOCK_WAIT] = {"hoodie.write.lock.wait_time_ms", KIND_NUMBER, "60000",
+        RANGE(0, INT32_MAX)},
+    [OPTION_LOCK_FOLDER] = {"hoodie.write.lock.filesystem.path", .kind = KIND_WORD},
+    [OPTION_HEARTBEAT_INTERVAL] = {"hoodie.client.heartbeat.interval_in_ms", KIND_NUMBER, "60000",
+        RANGE(1, INT32_MAX)},
+    [OPTION_HEARTBEAT_MISSES] = {"hoodie.client.heartbeat.tolerable.misses", KIND_NUMBER, "2",
+        RANGE(1, 1000000)},
+
+    [OPTION_OPERATION] = {WRITE "operation", KIND_CHOICE, .aliases = "write.operation",
+        .choices = operations},
+    [OPTION_BULK] = {"bulk", .kind = KIND_SWITCH},
+    [OPTION_DROP_DUPLICATES] = {"drop-duplicates", KIND_SWITCH,
+        .aliases = WRITE "insert.drop.duplicates"},
+    [OPTION_ALLOW_DUPLICATES] = {"allow-duplicates", .kind = KIND_SWITCH},
+    [OPTION_DUPLICATE_POLICY] = {"hoodie.datasource.insert.dup.policy", KIND_CHOICE,
+        .choices = duplicate_policies},
+    [OPTION_ALL] = {"all", .kind = KIND_SWITCH},
+    [OPTION_ADD_COLUMNS] = {"add-columns", .kind = KIND_SWITCH},
+    [OPTION_MISSING] = {"missing", KIND_CHOICE, .choices = missing_policies},
+    [OPTION_BATCH_ID] = {"batch-id", .kind = KIND_TEXT},
+    [OPTION_DRY_RUN] = {"dry-run", .kind = KIND_SWITCH},
+    [OPTION_SCHEMA] = {"schema", .kind = KIND_TEXT},
+
+    [OPTION_PATH] = {"hoodie.base.path", KIND_WORD, .aliases = "path"},
+    [OPTION_THREADS] = {"threads", KIND_NUMBER, RANGE(0, LIMIT_THREADS)},
+    [OPTION_MEMORY] = {"memory", KIND_SIZE, "536870912", RANGE(MIB, GIB << 20)},
+    [OPTION_COLUMNS] = {"columns", .kind = KIND_TEXT},
+    [OPTION_WHERE] = {"where", .kind = KIND_TEXT},
+    [OPTION_LIMIT] = {"limit", KIND_NUMBER, RANGE(0, INT64_MAX)},
+    [OPTION_META] = {"meta", .kind = KIND_SWITCH},
+    [OPTION_INPUT_FORMAT] = {"input-format", KIND_CHOICE, .choices = input_formats},
+    [OPTION_DELIMITER] = {"delimiter", .kind = KIND_CHARACTER},
+    [OPTION_DECIMAL_MARK] = {"decimal-mark", KIND_CHOICE, .choices = decimal_marks},
+    [OPTION_DATE_ORDER] = {"date-order", KIND_CHOICE, .choices = date_orders},
+    [OPTION_HEADER_LINE] = {"header-line", KIND_NUMBER, RANGE(1, INT64_MAX)},
+    [OPTION_ENCODING] = {"encoding", KIND_CHOICE, .choices = encodings},
+    [OPTION_NULL_TEXT] = {"null-text", .kind = KIND_TEXT},
+};
+
+/* clang-format on */

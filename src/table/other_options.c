@@ -1,0 +1,178 @@
+/* Names that come along when a Spark or Flink job's settings are pasted in, and that have no option
+ * here. One that would change the rows or the table is refused; tuning for an engine is accepted.
+ */
+#include <fnmatch.h>
+#include <strings.h>
+
+#include "table/options.h"
+
+#define WRITE "hoodie.datasource.write."
+
+/* The first rule that matches decides, and these come before the two lists below. */
+struct rule {
+    const char *patterns; /* between spaces, with * for any text */
+    const char *accepted; /* the values, between spaces, that ask for nothing lochan lacks */
+    const char *reason;
+};
+
+/* clang-format off */
+static const struct rule read_rules[] = {
+    {"connector", "hudi", "lochan writes Hudi tables"},
+    {"hoodie.datasource.query.type", "snapshot read_optimized", "a scan reads the newest snapshot"},
+    {"as.of.instant hoodie.datasource.read.*.instanttime read.start-commit read.end-commit "
+     "read.streaming.enabled as-of since until deletes", "false",
+     "a scan reads the newest snapshot"},
+};
+
+static const struct rule write_rules[] = {
+    {"buckets hoodie.index.bucket.engine hoodie.bucket.index.*", NULL, "it needs the bucket index"},
+    {"hoodie.index.hbase.* hoodie.hbase.index.*", NULL, "it needs the HBase index"},
+    {"hoodie.*.index.update.partition.path index.global.enabled", "false",
+     "it needs a global index"},
+    {"hoodie.index.class", NULL, "lochan runs no Java classes"},
+    {"hoodie.metadata.enable hoodie.metadata.*.enable metadata.enabled "
+     "hoodie.bloom.index.use.metadata", "false", "it needs a metadata table"},
+    {"hoodie.table.metadata.partitions*", NULL, "it needs a metadata table"},
+    {"hoodie.compact.* hoodie.log.compaction.* hoodie.datasource.compaction.* compaction.*",
+     "false", "compaction belongs to merge-on-read tables"},
+    {"hoodie.clustering.inline hoodie.clustering.*.enabled hoodie.clustering.schedule.inline "
+     "hoodie.datasource.clustering.* clustering.*.enabled", "false", "lochan does not cluster"},
+    {"hoodie.table.cdc.enabled cdc.enabled changelog.enabled hoodie.allow.operation.metadata.field",
+     "false", "lochan does not log changes"},
+    {"hoodie.bootstrap.base.path", NULL, "lochan does not bootstrap tables"},
+    {"hoodie.schema.on.read.enable " WRITE "reconcile.schema " WRITE "schema.allow.auto.* "
+     "hoodie.write.set.null.for.missing.columns", "false",
+     "a schema changes through --add-columns and --missing"},
+    {"hoodie.populate.meta.fields", "true", "lochan always writes the meta columns"},
+    {WRITE "drop.partition.columns", "false", "lochan always stores the partition columns"},
+    {"hoodie.table.base.file.format hoodie.base.file.format hoodie.table.ro.file.format", "parquet",
+     "base files are Parquet"},
+    {"hoodie.table.multiple.base.file.formats.enable hoodie.partition.metafile.use.base.format "
+     "hoodie.parquet.writelegacyformat.enabled", "false", "lochan writes Hudi's default files"},
+    {"hoodie.parquet.outputtimestamptype", "TIMESTAMP_MICROS", "the schema sets a timestamp's unit"},
+    {"hoodie.write.record.merge.custom.* hoodie.record.merge.property.* hoodie.payload.delete.* "
+     "hoodie.table.partial.update.mode hoodie.keygen.timebased.date.time.parser.class "
+     "hoodie.precommit.validators* hoodie.bulkinsert.user.defined.partitioner.class",
+     NULL, "lochan runs no Java classes"},
+    {WRITE "record.merger.impls record.merger.impls",
+     "org.apache.hudi.common.model.HoodieAvroRecordMerger", "lochan runs no Java classes"},
+    {"hoodie.combine.before.upsert", "true", "an upsert keeps one row for each key"},
+    {"hoodie.combine.before.insert write.precombine write.insert.drop.duplicates", "false",
+     "an insert takes --drop-duplicates"},
+    {WRITE "partitions.to.delete", NULL, "delete takes --where"},
+    {"write.partition.format", NULL, "folders are formatted by hoodie.keygen.timebased.*"},
+    {"hoodie.write.concurrency.mode", "single_writer optimistic_concurrency_control",
+     "writers lock the table"},
+    {"hoodie.write.lock.provider",
+     "org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider "
+     "org.apache.hudi.client.transaction.lock.InProcessLockProvider",
+     "lochan takes the lock of FileSystemBasedLockProvider, and every writer must use that one"},
+    {"hoodie.write.commit.callback.on", "false", "lochan calls nothing after a commit"},
+};
+
+/* They tune an engine that is not here, or set something that lochan works out. */
+static const char harmless[] =
+    "*parallelism *.tasks *.use.caching *.storage.level hoodie.memory.* hoodie.embed.timeline.* "
+    "hoodie.filesystem.view.* hoodie.write.buffer.* hoodie.write.executor.* hoodie.write.markers.* "
+    "hoodie.markers.* hoodie.write.lock.* hoodie.metrics.* hoodie.copyonwrite.* hoodie.record.size.* "
+    "hoodie.index.bloom.num_entries hoodie.bloom.index.filter.dynamic.max.entries "
+    "hoodie.bloom.index.bucketized.* hoodie.bloom.index.keys.per.bucket "
+    "hoodie.bloom.index.use.treebased.filter hoodie.parquet.bloom.filter.enabled "
+    "hoodie.parquet.compression.ratio hoodie.parquet.field_id.* hoodie.bulkinsert.sort.mode "
+    "hoodie.combine.before.delete hoodie.merge.* hoodie.avro.schema.validate hoodie.logfile.* "
+    "hoodie.rollback.* hoodie.consistency.check.* hoodie.common.* hoodie.metadata.* "
+    "hoodie.clustering.* hoodie.compaction.* hoodie.table.cdc.* hoodie.write.auto.upgrade "
+    "hoodie.write.concurrency.* hoodie.write.complex.keygen.validation.enable hoodie.auto.commit "
+    "hoodie.*.failed.writes* hoodie.enable.data.skipping hoodie.file.index.enable "
+    "hoodie.datasource.read.* " WRITE "row.writer.enable " WRITE "streaming.* "
+    "write.task.max.size write.batch.size write.merge.max_memory write.sort.memory write.retry.* "
+    "write.rate.limit write.bulk_insert.* index.bootstrap.enabled index.state.ttl read-optimized "
+    "read.* spark.*";
+
+/* They ask for work beside the write, which changes no row and is not done. */
+static const char side_work[] =
+    "hoodie.clean* hoodie.keep.* hoodie.archive.* hoodie.commits.archival.* clean.* archive.* "
+    "hoodie.datasource.hive_sync.* hoodie.datasource.meta*sync.* hoodie.meta.sync.* hive_sync.*";
+/* clang-format on */
+
+enum { MAX_NAME_BYTES = 128 };
+
+static bool matches_any(const char *patterns, const char *text, int flags) {
+    struct bytes word;
+    while (next_word(&patterns, &word)) {
+        char pattern[MAX_NAME_BYTES] = "";
+        memcpy(pattern, word.data, MIN(word.size, sizeof pattern - 1));
+        if (!fnmatch(pattern, text, flags)) return true;
+    }
+    return false;
+}
+
+static const struct rule *find_rule(const struct rule *rules, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (matches_any(rules[i].patterns, name, 0)) return &rules[i];
+    return NULL;
+}
+
+/* Levenshtein's, between the starts of long names. */
+static size_t edit_distance(struct bytes a, struct bytes b) {
+    size_t row[MAX_NAME_BYTES + 1], width = MIN(b.size, MAX_NAME_BYTES);
+    for (size_t j = 0; j <= width; j++) row[j] = j;
+    for (size_t i = 0; i < MIN(a.size, MAX_NAME_BYTES); i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < width; j++) {
+            size_t replace = diagonal + (a.data[i] != b.data[j]);
+            diagonal = row[j + 1];
+            row[j + 1] = MIN(replace, MIN(row[j], diagonal) + 1);
+        }
+    }
+    return row[width];
+}
+
+struct suggestion {
+    struct bytes unknown, nearest;
+    size_t distance;
+};
+
+static void consider(struct suggestion *suggestion, const char *names) {
+    struct bytes name;
+    while (next_word(&names, &name)) {
+        size_t distance = edit_distance(suggestion->unknown, name);
+        if (distance >= suggestion->distance || memchr(name.data, '*', name.size)) continue;
+        suggestion->distance = distance;
+        suggestion->nearest = name;
+    }
+}
+
+static void warn_of_unknown(struct context *context, const char *name) {
+    struct suggestion suggestion = {.unknown = bytes_of(name), .distance = SIZE_MAX};
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        consider(&suggestion, option_catalogue[i].name);
+        consider(&suggestion, option_catalogue[i].aliases);
+    }
+    for (size_t i = 0; i < COUNT_OF(write_rules); i++)
+        consider(&suggestion, write_rules[i].patterns);
+    context_warn(context, "the unknown option %s is ignored; the nearest known one is %.*s", name,
+                 BYTES_QUOTED(suggestion.nearest));
+}
+
+lochan_status option_judge_other(struct context *context, struct property entry,
+                                 enum operation operation, lochan_error *err) {
+    const struct rule *rule = find_rule(read_rules, COUNT_OF(read_rules), entry.key);
+    if (!rule) {
+        rule = find_rule(write_rules, COUNT_OF(write_rules), entry.key);
+        if (rule && operation == OPERATION_READ) return LOCHAN_OK;
+    }
+    if (rule) {
+        if (!*entry.value || matches_any(rule->accepted, entry.value, FNM_CASEFOLD))
+            return LOCHAN_OK;
+        return error_set(err, LOCHAN_UNSUPPORTED, "%s=%s is not supported: %s", entry.key,
+                         entry.value, rule->reason);
+    }
+    if (matches_any(harmless, entry.key, 0)) return LOCHAN_OK;
+    if (!matches_any(side_work, entry.key, 0))
+        warn_of_unknown(context, entry.key);
+    else if (operation != OPERATION_READ && strcasecmp(entry.value, "false") != 0)
+        context_warn(context, "%s has no effect: lochan does not clean, archive or update catalogs",
+                     entry.key);
+    return LOCHAN_OK;
+}

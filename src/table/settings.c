@@ -1,0 +1,164 @@
+#include "table/settings.h"
+
+#include "column/value_text.h"
+#include "table/options.h"
+
+/* Every option's value for one run. */
+struct values {
+    const char *of[OPTION_COUNT];
+    const struct given_options *given;
+};
+
+static int64_t number(const struct values *values, enum option_id id) {
+    return option_number(id, values->of[id]);
+}
+
+static lochan_status disagree(const struct values *values, enum option_id a, enum option_id b,
+                              lochan_error *err) {
+    return error_set(err, LOCHAN_USAGE, "%s and %s disagree", values->given->names[a],
+                     values->given->names[b]);
+}
+
+static bool is_write(enum operation operation) { return operation >= OPERATION_UPSERT; }
+
+static lochan_status apply_hudi_operation(const struct values *values, enum operation operation,
+                                          struct settings *out, lochan_error *err) {
+    static const enum operation commands[] = {
+        [HUDI_UPSERT] = OPERATION_UPSERT,
+        [HUDI_INSERT] = OPERATION_INSERT,
+        [HUDI_BULK_INSERT] = OPERATION_INSERT,
+        [HUDI_OVERWRITE] = OPERATION_OVERWRITE,
+        [HUDI_OVERWRITE_TABLE] = OPERATION_OVERWRITE,
+        [HUDI_DELETE] = OPERATION_DELETE,
+    };
+    if (!values->of[OPTION_OPERATION] || !is_write(operation)) return LOCHAN_OK;
+    int64_t asked = number(values, OPTION_OPERATION);
+    if (commands[asked] != operation)
+        return error_set(err, LOCHAN_USAGE, "%s=%s disagrees with the command",
+                         values->given->names[OPTION_OPERATION], values->of[OPTION_OPERATION]);
+    if (values->of[OPTION_ALL] && out->overwrite_all != (asked == HUDI_OVERWRITE_TABLE))
+        return disagree(values, OPTION_OPERATION, OPTION_ALL, err);
+    out->bulk |= asked == HUDI_BULK_INSERT;
+    out->overwrite_all = asked == HUDI_OVERWRITE_TABLE;
+    return LOCHAN_OK;
+}
+
+static lochan_status choose_duplicates(const struct values *values, enum operation operation,
+                                       struct settings *out, lochan_error *err) {
+    bool drop = number(values, OPTION_DROP_DUPLICATES);
+    bool allow = number(values, OPTION_ALLOW_DUPLICATES);
+    if (drop && allow)
+        return disagree(values, OPTION_DROP_DUPLICATES, OPTION_ALLOW_DUPLICATES, err);
+    /* Spark would turn such an upsert into an insert. */
+    if (drop && operation == OPERATION_UPSERT)
+        return error_set(err, LOCHAN_USAGE, "%s is for insert: an upsert replaces a stored row",
+                         values->given->names[OPTION_DROP_DUPLICATES]);
+    out->duplicates = drop ? DUPLICATES_DROP : allow ? DUPLICATES_ALLOW : DUPLICATES_REFUSE;
+    if (!values->of[OPTION_DUPLICATE_POLICY] || operation != OPERATION_INSERT) return LOCHAN_OK;
+    enum duplicate_policy policy = (enum duplicate_policy)number(values, OPTION_DUPLICATE_POLICY);
+    if ((drop || allow) && policy != out->duplicates)
+        return disagree(values, OPTION_DUPLICATE_POLICY,
+                        drop ? OPTION_DROP_DUPLICATES : OPTION_ALLOW_DUPLICATES, err);
+    out->duplicates = policy;
+    return LOCHAN_OK;
+}
+
+static struct input_options input_options_of(const struct values *values) {
+    return (struct input_options){
+        .format = (enum input_format)number(values, OPTION_INPUT_FORMAT),
+        .delimiter = (char)number(values, OPTION_DELIMITER),
+        .decimal_mark = (char)number(values, OPTION_DECIMAL_MARK),
+        .date_order = (enum date_order)number(values, OPTION_DATE_ORDER),
+        .header_line = (uint64_t)number(values, OPTION_HEADER_LINE),
+        .encoding = values->of[OPTION_ENCODING],
+        .null_text = values->of[OPTION_NULL_TEXT],
+    };
+}
+
+static struct parquet_write_options parquet_options_of(const struct values *values) {
+    struct parquet_write_options options = {
+        .codec = (enum parquet_codec)number(values, OPTION_CODEC),
+        .codec_level = (int)number(values, OPTION_CODEC_LEVEL),
+        .page_bytes = (size_t)number(values, OPTION_PAGE_SIZE),
+        .page_rows = (size_t)number(values, OPTION_PAGE_ROWS),
+        .dictionary_bytes = (size_t)number(values, OPTION_DICTIONARY_SIZE),
+        .row_group_bytes = (size_t)number(values, OPTION_ROW_GROUP_SIZE),
+        .no_dictionaries = !number(values, OPTION_DICTIONARIES),
+        .delta_encodings = number(values, OPTION_DELTA_ENCODINGS),
+        .two_level_lists = number(values, OPTION_TWO_LEVEL_LISTS),
+    };
+    if (options.codec == PARQUET_ZSTD && !options.codec_level) options.codec_level = 1;
+    return options;
+}
+
+static struct bloom_settings bloom_settings_of(const struct values *values) {
+    struct bloom_settings bloom = {.dynamic = number(values, OPTION_BLOOM_TYPE),
+                                   .prune_by_ranges = number(values, OPTION_BLOOM_RANGES)};
+    const char *rate = values->of[OPTION_BLOOM_RATE];
+    if (rate && !parse_double(bytes_of(rate), &bloom.false_positive_rate))
+        bloom.false_positive_rate = 0;
+    return bloom;
+}
+
+static struct settings settings_of(const struct values *values) {
+    return (struct settings){
+        .threads = (size_t)number(values, OPTION_THREADS),
+        .memory_bytes = (uint64_t)number(values, OPTION_MEMORY),
+        .input = input_options_of(values),
+        .schema_file = values->of[OPTION_SCHEMA],
+        .bulk = number(values, OPTION_BULK),
+        .overwrite_all = number(values, OPTION_ALL),
+        .add_columns = number(values, OPTION_ADD_COLUMNS),
+        .missing = (enum missing_policy)number(values, OPTION_MISSING),
+        .batch_id = values->of[OPTION_BATCH_ID],
+        .dry_run = number(values, OPTION_DRY_RUN),
+        .index = (enum index_kind)number(values, OPTION_INDEX),
+        .bloom = bloom_settings_of(values),
+        .target_file_bytes = (uint64_t)number(values, OPTION_TARGET_FILE_SIZE),
+        .small_file_bytes = (uint64_t)number(values, OPTION_SMALL_FILE_SIZE),
+        .parquet = parquet_options_of(values),
+        .splice = number(values, OPTION_SPLICE),
+        .conflict_retries = (unsigned)number(values, OPTION_CONFLICT_RETRIES),
+        .lock_wait_ms = number(values, OPTION_LOCK_WAIT),
+        .lock_folder = values->of[OPTION_LOCK_FOLDER],
+        .heartbeat_interval_ms = number(values, OPTION_HEARTBEAT_INTERVAL),
+        .heartbeat_tolerated_misses = (unsigned)number(values, OPTION_HEARTBEAT_MISSES),
+        .columns = values->of[OPTION_COLUMNS],
+        .where = values->of[OPTION_WHERE],
+        .limit = values->of[OPTION_LIMIT] ? (uint64_t)number(values, OPTION_LIMIT) : UINT64_MAX,
+        .meta = number(values, OPTION_META),
+    };
+}
+
+lochan_status settings_build(const struct given_options *given, const struct properties *stored,
+                             enum operation operation, struct arena *arena, struct settings *out,
+                             lochan_error *err) {
+    struct values values = {.given = given};
+    for (enum option_id id = OPTION_INDEX; id < OPTION_COUNT; id++) {
+        lochan_status status = option_value(given, stored, id, arena, &values.of[id], err);
+        /* A stored value that this release cannot use stands in the way of writes only, so that
+         * the table can be read and the value put right. */
+        if (status == LOCHAN_NO_MEMORY || is_write(operation)) TRY(status);
+        if (status != LOCHAN_OK) values.of[id] = option_catalogue[id].fallback;
+    }
+    *out = settings_of(&values);
+    out->codec_chosen = given->values[OPTION_CODEC] || option_stored(stored, OPTION_CODEC);
+    if (out->batch_id && !*out->batch_id)
+        return error_set(err, LOCHAN_USAGE, "--batch-id is empty");
+    TRY(apply_hudi_operation(&values, operation, out, err));
+    return choose_duplicates(&values, operation, out, err);
+}
+
+lochan_status settings_without_table(struct context *context, const struct properties *options,
+                                     enum operation operation, struct arena *arena,
+                                     struct settings *out, lochan_error *err) {
+    struct given_options given;
+    TRY(options_resolve(context, options, operation, arena, &given, err));
+    return settings_build(&given, &(struct properties){0}, operation, arena, out, err);
+}
+
+const char *index_kind_name(enum index_kind kind) {
+    const struct choice *choice = option_catalogue[OPTION_INDEX].choices;
+    while (choice->value && choice->code != (int)kind) choice++;
+    return choice->value;
+}
