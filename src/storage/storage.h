@@ -17,6 +17,11 @@ void storage_close(struct storage *storage);
 /* The root as an absolute path or URL, without a last slash. */
 const char *storage_location(const struct storage *storage);
 
+/* The path of `name` in `folder`, or NULL if there is no memory. */
+static inline const char *storage_join(struct arena *arena, const char *folder, const char *name) {
+    return arena_printf(arena, "%s%s%s", folder, *folder && *name ? "/" : "", name);
+}
+
 struct storage_entry {
     const char *name;
     bool is_folder;

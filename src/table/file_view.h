@@ -15,6 +15,16 @@ struct base_file_list {
     size_t count;
 };
 
+/* The parts of "<file id>_<write token>_<instant>.<format>". */
+struct base_file_name {
+    struct bytes file_id;
+    char instant[INSTANT_TEXT_BYTES];
+    const char *format;
+};
+
+/* False for a name of any other form. */
+bool base_file_parse_name(const char *name, struct base_file_name *out);
+
 /* The table's partition paths, sorted. A table without partitions has the one path "". */
 lochan_status view_partitions(const struct table *table, struct arena *arena, struct name_list *out,
                               lochan_error *err);

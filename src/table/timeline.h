@@ -2,34 +2,33 @@
 #ifndef LOCHAN_TABLE_TIMELINE_H
 #define LOCHAN_TABLE_TIMELINE_H
 
+#include "base/name_set.h"
 #include "storage/storage.h"
-
-/* Room for any instant time and its NUL. */
-#define INSTANT_TEXT_BYTES 32
-
-enum instant_state { INSTANT_REQUESTED, INSTANT_INFLIGHT, INSTANT_COMPLETED };
-
-struct instant {
-    const char *time;       /* the requested time */
-    const char *completion; /* NULL while it is pending */
-    const char *action;     /* as the name of its most advanced file has it: "commit", "rollback" */
-    enum instant_state state;
-};
+#include "table/instant.h"
 
 struct timeline {
     struct arena arena;
     struct instant *instants; /* by requested time */
     size_t count;
     const char *folder;
-    /* Private: what timeline_load learns from the replacecommits. */
-    struct replaced_groups *replaced;
+    const char *start;        /* writes before this time are archived; NULL if there is no write */
+    bool has_temporaries;     /* the folder holds files that were never put in place */
+    struct name_set replaced; /* the file groups that completed replacecommits list */
 };
 
 /* `folder` is the timeline's, such as ".hoodie/timeline". Releasing is safe after a failure, and
  * on a zeroed timeline. */
 lochan_status timeline_load(struct storage *storage, const char *folder, struct timeline *out,
                             lochan_error *err);
+/* For the holder of the table's lock: cheaper, and without the replaced groups. */
+lochan_status timeline_list(struct storage *storage, const char *folder, struct timeline *out,
+                            lochan_error *err);
 void timeline_release(struct timeline *timeline);
+
+/* The instant of this time that makes files, in any state, or NULL. */
+const struct instant *timeline_find_write(const struct timeline *timeline, const char *time);
+/* Whether the files of this time count: its write is completed or archived. */
+bool timeline_is_committed(const struct timeline *timeline, const char *time);
 
 /* One file that a commit wrote. */
 struct write_stat {
@@ -54,12 +53,18 @@ struct commit_metadata {
     size_t replaced_count;
 };
 
-/* Whether the instant is a commit, deltacommit or replacecommit, in any state. */
-bool instant_is_write(const struct instant *instant);
+/* Sets of file groups. */
+lochan_status group_set_add(struct name_set *set, struct file_group_id group, lochan_error *err);
+bool group_set_has(const struct name_set *set, struct file_group_id group);
 
 /* Reads a completed write. */
 lochan_status timeline_read_commit(struct storage *storage, const struct timeline *timeline,
                                    const struct instant *instant, struct arena *arena,
                                    struct commit_metadata *out, lochan_error *err);
+
+/* The completed write with this batch id, or NULL. */
+lochan_status timeline_find_batch(struct storage *storage, const struct timeline *timeline,
+                                  const char *batch_id, const struct instant **out,
+                                  lochan_error *err);
 
 #endif

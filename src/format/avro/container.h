@@ -15,6 +15,9 @@ bool avro_is_container(struct bytes file);
  * holds one record. */
 lochan_status avro_container_read(struct bytes file, json_t **records, lochan_error *err);
 
+/* False only if no string in the file can equal `text`. Much cheaper than reading it. */
+bool avro_container_may_hold(struct bytes file, const char *text);
+
 /* Appends a file of one record. A field that `record` lacks takes the schema's default. */
 lochan_status avro_container_write(const char *schema_json, const json_t *record,
                                    struct buffer *out, lochan_error *err);

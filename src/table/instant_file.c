@@ -1,0 +1,165 @@
+#include "table/instant_file.h"
+
+#include "format/avro/container.h"
+
+/* Hudi resolves a file's schema against its own by the names of records and fields, and hudi-rs
+ * by those of fields. The "avro.java.string" tags make Java read Strings and not its Utf8 class. */
+// clang-format off
+#define BOOLEAN "\"boolean\""
+#define INT "\"int\""
+#define LONG "\"long\""
+#define STRING "{\"type\":\"string\",\"avro.java.string\":\"String\"}"
+#define ARRAY(items) "{\"type\":\"array\",\"items\":" items "}"
+#define MAP(values) "{\"type\":\"map\",\"values\":" values ",\"avro.java.string\":\"String\"}"
+#define RECORD(name, fields) \
+    "{\"type\":\"record\",\"name\":\"Hoodie" #name "\"," \
+    "\"namespace\":\"org.apache.hudi.avro.model\",\"fields\":[" fields "]}"
+#define REQUIRED(name, type) "{\"name\":\"" #name "\",\"type\":" type "}"
+#define DEFAULTED(name, type, value) "{\"name\":\"" #name "\",\"type\":" type ",\"default\":" value "}"
+#define OPTIONAL(name, type) DEFAULTED(name, "[\"null\"," type "]", "null")
+#define VERSION DEFAULTED(version, "[\"int\",\"null\"]", "1")
+
+#define RUNTIME_STATS RECORD(RuntimeStats, \
+    OPTIONAL(totalScanTime, LONG) "," \
+    OPTIONAL(totalCreateTime, LONG) "," \
+    OPTIONAL(totalUpsertTime, LONG))
+
+#define WRITE_STAT RECORD(WriteStat, \
+    OPTIONAL(fileId, STRING) "," \
+    OPTIONAL(path, STRING) "," \
+    OPTIONAL(prevCommit, STRING) "," \
+    OPTIONAL(numWrites, LONG) "," \
+    OPTIONAL(numDeletes, LONG) "," \
+    OPTIONAL(numUpdateWrites, LONG) "," \
+    OPTIONAL(totalWriteBytes, LONG) "," \
+    OPTIONAL(totalWriteErrors, LONG) "," \
+    OPTIONAL(partitionPath, STRING) "," \
+    OPTIONAL(totalLogRecords, LONG) "," \
+    OPTIONAL(totalLogFiles, LONG) "," \
+    OPTIONAL(totalUpdatedRecordsCompacted, LONG) "," \
+    OPTIONAL(numInserts, LONG) "," \
+    OPTIONAL(totalLogBlocks, LONG) "," \
+    OPTIONAL(totalCorruptLogBlock, LONG) "," \
+    OPTIONAL(totalRollbackBlocks, LONG) "," \
+    OPTIONAL(fileSizeInBytes, LONG) "," \
+    OPTIONAL(logVersion, INT) "," \
+    OPTIONAL(logOffset, LONG) "," \
+    OPTIONAL(baseFile, STRING) "," \
+    OPTIONAL(logFiles, ARRAY(STRING)) "," \
+    OPTIONAL(cdcStats, MAP(LONG)) "," \
+    OPTIONAL(prevBaseFile, STRING) "," \
+    OPTIONAL(minEventTime, LONG) "," \
+    OPTIONAL(maxEventTime, LONG) "," \
+    OPTIONAL(runtimeStats, RUNTIME_STATS) "," \
+    OPTIONAL(totalLogFilesCompacted, LONG) "," \
+    OPTIONAL(totalLogReadTimeMs, LONG) "," \
+    OPTIONAL(totalLogSizeCompacted, LONG) "," \
+    OPTIONAL(tempPath, STRING) "," \
+    OPTIONAL(numUpdates, LONG))
+
+#define COMMIT_FIELDS \
+    OPTIONAL(partitionToWriteStats, MAP(ARRAY(WRITE_STAT))) "," \
+    OPTIONAL(compacted, BOOLEAN) "," \
+    OPTIONAL(extraMetadata, MAP(STRING)) "," \
+    VERSION "," \
+    OPTIONAL(operationType, STRING)
+
+/* An overwrite has no plan, so none of a plan's other fields is needed. */
+#define CLUSTERING_PLAN RECORD(ClusteringPlan, VERSION)
+
+#define INSTANT_INFO RECORD(InstantInfo, REQUIRED(commitTime, STRING) "," REQUIRED(action, STRING))
+
+#define ROLLBACK_REQUEST RECORD(RollbackRequest, \
+    REQUIRED(partitionPath, STRING) "," \
+    OPTIONAL(fileId, STRING) "," \
+    OPTIONAL(latestBaseInstant, STRING) "," \
+    DEFAULTED(filesToBeDeleted, ARRAY(STRING), "[]") "," \
+    OPTIONAL(logBlocksToBeDeleted, MAP(LONG)))
+
+#define ROLLBACK_PARTITION RECORD(RollbackPartitionMetadata, \
+    REQUIRED(partitionPath, STRING) "," \
+    REQUIRED(successDeleteFiles, ARRAY(STRING)) "," \
+    REQUIRED(failedDeleteFiles, ARRAY(STRING)) "," \
+    OPTIONAL(rollbackLogFiles, MAP(LONG)) "," \
+    OPTIONAL(logFilesFromFailedCommit, MAP(LONG)))
+
+static const char *const schemas[] = {
+    [RECORD_COMMIT] = RECORD(CommitMetadata, COMMIT_FIELDS),
+    [RECORD_REPLACE_COMMIT] = RECORD(ReplaceCommitMetadata,
+        COMMIT_FIELDS ","
+        OPTIONAL(partitionToReplaceFileIds, MAP(ARRAY(STRING)))),
+    [RECORD_REQUESTED_REPLACE] = RECORD(RequestedReplaceMetadata,
+        OPTIONAL(operationType, STRING) ","
+        OPTIONAL(clusteringPlan, CLUSTERING_PLAN) ","
+        OPTIONAL(extraMetadata, MAP(STRING)) ","
+        VERSION),
+    [RECORD_ROLLBACK_PLAN] = RECORD(RollbackPlan,
+        OPTIONAL(instantToRollback, INSTANT_INFO) ","
+        OPTIONAL(RollbackRequests, ARRAY(ROLLBACK_REQUEST)) ","
+        VERSION),
+    [RECORD_ROLLBACK] = RECORD(RollbackMetadata,
+        REQUIRED(startRollbackTime, STRING) ","
+        REQUIRED(timeTakenInMillis, LONG) ","
+        REQUIRED(totalFilesDeleted, INT) ","
+        REQUIRED(commitsRollback, ARRAY(STRING)) ","
+        REQUIRED(partitionMetadata, MAP(ROLLBACK_PARTITION)) ","
+        VERSION ","
+        DEFAULTED(instantsRollback, ARRAY(INSTANT_INFO), "[]")),
+};
+// clang-format on
+
+static lochan_status decode(struct bytes file, json_t **record, lochan_error *err) {
+    if (!file.size) return LOCHAN_OK;
+    if (file.data[0] == '{') {
+        json_error_t problem;
+        *record = json_loadb((const char *)file.data, file.size, 0, &problem);
+        return *record ? LOCHAN_OK : error_set(err, LOCHAN_CORRUPT, "%s", problem.text);
+    }
+    json_t *records;
+    TRY(avro_container_read(file, &records, err));
+    json_t *first = json_array_get(records, 0);
+    if (json_is_object(first)) *record = json_incref(first);
+    json_decref(records);
+    return *record ? LOCHAN_OK : error_set(err, LOCHAN_CORRUPT, "it holds no record");
+}
+
+lochan_status instant_file_read(struct storage *storage, const char *folder,
+                                const struct instant *instant, enum instant_state state,
+                                json_t **record, lochan_error *err) {
+    *record = NULL;
+    struct arena scratch = {0};
+    struct bytes file;
+    const char *path = instant_path(&scratch, folder, instant, state);
+    lochan_status status =
+        path ? storage_read_all(storage, path, &scratch, &file, err) : error_no_memory(err);
+    if (status == LOCHAN_OK)
+        status = error_wrap(err, decode(file, record, err), "reading %s/%s",
+                            storage_location(storage), path);
+    arena_release(&scratch);
+    return status;
+}
+
+lochan_status instant_file_encode(enum instant_record kind, json_t *record, struct buffer *out,
+                                  lochan_error *err) {
+    if (kind == RECORD_NONE) return LOCHAN_OK;
+    if (!record) return error_no_memory(err);
+    lochan_status status = avro_container_write(schemas[kind], record, out, err);
+    json_decref(record);
+    return status;
+}
+
+lochan_status instant_file_write(struct storage *storage, const char *folder,
+                                 const struct instant *instant, enum instant_record kind,
+                                 json_t *record, lochan_error *err) {
+    struct arena scratch = {0};
+    struct buffer body = {0};
+    const char *path = instant_path(&scratch, folder, instant, instant->state);
+    lochan_status status = instant_file_encode(kind, record, &body, err);
+    if (status == LOCHAN_OK)
+        status = path ? storage_put(storage, path, buffer_bytes(&body),
+                                    body.size ? STORAGE_PUBLISH : STORAGE_PUBLISH_LAZILY, err)
+                      : error_no_memory(err);
+    buffer_release(&body);
+    arena_release(&scratch);
+    return status;
+}

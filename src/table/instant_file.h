@@ -1,0 +1,52 @@
+/* What an instant's files hold: one of Hudi's records, here as a JSON value. */
+#ifndef LOCHAN_TABLE_INSTANT_FILE_H
+#define LOCHAN_TABLE_INSTANT_FILE_H
+
+#include <jansson.h>
+
+#include "table/timeline.h"
+
+enum instant_record {
+    RECORD_NONE, /* an empty file */
+    RECORD_COMMIT,
+    RECORD_REPLACE_COMMIT,
+    RECORD_REQUESTED_REPLACE,
+    RECORD_ROLLBACK_PLAN,
+    RECORD_ROLLBACK,
+};
+
+/* Reads Avro, or the JSON of older tables. The caller owns `*record`, which is NULL for an empty
+ * file. */
+lochan_status instant_file_read(struct storage *storage, const char *folder,
+                                const struct instant *instant, enum instant_state state,
+                                json_t **record, lochan_error *err);
+
+/* Moves `record`; NULL stands for a failure to build it. Fields that it lacks take their defaults.
+ */
+lochan_status instant_file_encode(enum instant_record kind, json_t *record, struct buffer *out,
+                                  lochan_error *err);
+
+/* Encodes in the same way, and creates the file of the instant's state. An empty file is durable
+ * after storage_sync, any other at once. */
+lochan_status instant_file_write(struct storage *storage, const char *folder,
+                                 const struct instant *instant, enum instant_record kind,
+                                 json_t *record, lochan_error *err);
+
+/* `record` may be NULL. `out` lives in `arena`. */
+lochan_status commit_from_record(const json_t *record, struct arena *arena,
+                                 struct commit_metadata *out, lochan_error *err);
+/* Suits both kinds of commit. NULL if there is no memory. */
+json_t *commit_to_record(const struct commit_metadata *commit);
+
+static inline const char *record_text(const json_t *record, const char *field) {
+    return json_string_value(json_object_get(record, field));
+}
+
+/* The array or object that `map` has under `key`, which `make` makes if need be; NULL if there is
+ * no memory. */
+static inline json_t *record_entry(json_t *map, const char *key, json_t *(*make)(void)) {
+    if (!json_object_get(map, key)) (void)json_object_set_new_nocheck(map, key, make());
+    return json_object_get(map, key);
+}
+
+#endif
