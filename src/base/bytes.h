@@ -12,6 +12,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "columns are copied as
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+/* -1, 0 or 1, as a comparison function answers. */
+#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* The arguments of "%.*s", cut short enough to quote in a message. */
 #define BYTES_QUOTED(b) (int)MIN((b).size, 120), (b).data ? (const char *)(b).data : ""

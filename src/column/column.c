@@ -74,11 +74,9 @@ void column_swap(struct column *a, struct column *b) {
     bind_field(b, second.field);
 }
 
-#define ORDER(x, y) (((x) > (y)) - ((x) < (y)))
-
 static int compare_floats(double x, double y) {
-    if (isnan(x) || isnan(y)) return ORDER(isnan(x) != 0, isnan(y) != 0);
-    return x == y ? ORDER(!signbit(x), !signbit(y)) : ORDER(x, y);
+    if (isnan(x) || isnan(y)) return ORDER_OF(isnan(x) != 0, isnan(y) != 0);
+    return x == y ? ORDER_OF(!signbit(x), !signbit(y)) : ORDER_OF(x, y);
 }
 
 int column_compare(const struct column *a, size_t a_row, const struct column *b, size_t b_row) {
@@ -90,8 +88,8 @@ int column_compare(const struct column *a, size_t a_row, const struct column *b,
     case TYPE_DOUBLE:
         return compare_floats(COLUMN_VALUES(a, double)[a_row], COLUMN_VALUES(b, double)[b_row]);
     case TYPE_DECIMAL:
-        return ORDER(COLUMN_VALUES(a, int128)[a_row], COLUMN_VALUES(b, int128)[b_row]);
-    default: return ORDER(column_integer(a, a_row), column_integer(b, b_row));
+        return ORDER_OF(COLUMN_VALUES(a, int128)[a_row], COLUMN_VALUES(b, int128)[b_row]);
+    default: return ORDER_OF(column_integer(a, a_row), column_integer(b, b_row));
     }
 }
 

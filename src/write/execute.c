@@ -1,0 +1,111 @@
+#include "write/execute.h"
+
+#include <stdio.h>
+
+#include "write/task.h"
+
+/* What a commit says that it wrote and read. */
+struct commit_lists {
+    struct buffer stats;                    /* struct write_stat */
+    struct buffer replaced, consulted;      /* struct file_group_id */
+    struct buffer absent_from, overwritten; /* const char * */
+};
+
+static const char *operation_name(const struct settings *settings, enum operation operation) {
+    switch (operation) {
+    case OPERATION_INSERT: return settings->bulk ? "BULK_INSERT" : "INSERT";
+    case OPERATION_OVERWRITE:
+        return settings->overwrite_all ? "INSERT_OVERWRITE_TABLE" : "INSERT_OVERWRITE";
+    case OPERATION_DELETE: return "DELETE";
+    default: return "UPSERT";
+    }
+}
+
+static lochan_status gather_lists(const struct write_plan *plan, const struct write_tasks *tasks,
+                                  struct commit_lists *lists, lochan_error *err) {
+    for (size_t i = 0; i < tasks->count; i++)
+        buffer_append_bytes(&lists->stats, buffer_bytes(&tasks->tasks[i].stats));
+    for (const struct partition_plan *partition = plan->partitions;
+         partition < plan->partitions + plan->partition_count; partition++) {
+        const void *path = (const void *)&partition->path;
+        if (plan->shape->operation == OPERATION_OVERWRITE)
+            buffer_append(&lists->overwritten, path, sizeof partition->path);
+        else if (partition->assumes_absence)
+            buffer_append(&lists->absent_from, path, sizeof partition->path);
+        for (const struct file_plan *file = partition->files;
+             file < partition->files + partition->file_count; file++) {
+            struct file_group_id group = {partition->path, file->file.file_id};
+            if (file->replaced) buffer_append(&lists->replaced, &group, sizeof group);
+            if (file->holds_keys) buffer_append(&lists->consulted, &group, sizeof group);
+        }
+    }
+    bool failed = lists->stats.failed || lists->replaced.failed || lists->consulted.failed ||
+                  lists->absent_from.failed || lists->overwritten.failed;
+    return failed ? error_no_memory(err) : LOCHAN_OK;
+}
+
+static struct name_list names_in(const struct buffer *buffer) {
+    return (struct name_list){BUFFER_ITEMS(buffer, const char *),
+                              BUFFER_COUNT(buffer, const char *)};
+}
+
+static lochan_status commit(const struct table *table, const struct write_plan *plan,
+                            const struct write_tasks *tasks, const char *schema_json,
+                            struct transaction *transaction, struct write_result *result,
+                            lochan_error *err) {
+    struct commit_lists lists = {0};
+    lochan_status status;
+    TRY_OR_DONE(gather_lists(plan, tasks, &lists, err));
+    struct commit_metadata metadata = {
+        .operation = operation_name(&table->settings, plan->shape->operation),
+        .schema = schema_json,
+        .batch_id = table->settings.batch_id,
+        .stats = BUFFER_ITEMS(&lists.stats, struct write_stat),
+        .stat_count = BUFFER_COUNT(&lists.stats, struct write_stat),
+        .replaced = BUFFER_ITEMS(&lists.replaced, struct file_group_id),
+        .replaced_count = BUFFER_COUNT(&lists.replaced, struct file_group_id),
+    };
+    struct read_set reads = {
+        .groups = BUFFER_ITEMS(&lists.consulted, struct file_group_id),
+        .group_count = BUFFER_COUNT(&lists.consulted, struct file_group_id),
+        .absent_from = names_in(&lists.absent_from),
+        .whole_partitions = names_in(&lists.overwritten),
+        .whole_table = plan->reads_whole_table,
+    };
+    result->files_written = metadata.stat_count;
+    for (size_t i = 0; i < metadata.stat_count; i++)
+        result->bytes_written += metadata.stats[i].size_bytes;
+    status = transaction_commit(transaction, &metadata, &reads, result->completion, err);
+done:;
+    struct buffer *buffers[] = {&lists.stats, &lists.replaced, &lists.consulted, &lists.absent_from,
+                                &lists.overwritten};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_release(buffers[i]);
+    return status;
+}
+
+lochan_status execute_plan(struct table *table, const struct write_plan *plan,
+                           struct write_result *result, lochan_error *err) {
+    const struct field *schema = plan->shape->table_schema;
+    struct base_format format = {.table = table, .kept = plan->shape->kept};
+    struct arena arena = {0};
+    struct write_tasks tasks = {0};
+    struct transaction *transaction = NULL;
+    const char *schema_json;
+    lochan_status status;
+    TRY_OR_DONE(schema_with_meta_columns(schema, &arena, &format.schema, err));
+    TRY_OR_DONE(table_schema_json(table, schema, true, &arena, &format.schema_json, err));
+    TRY_OR_DONE(table_schema_json(table, schema, false, &arena, &schema_json, err));
+    TRY_OR_DONE(tasks_place(table, plan, &tasks, err));
+
+    TRY_OR_DONE(
+        transaction_begin(table, plan->shape->operation == OPERATION_OVERWRITE, &transaction, err));
+    format.instant = transaction_instant(transaction);
+    (void)snprintf(result->instant, sizeof result->instant, "%s", format.instant);
+    TRY_OR_DONE(tasks_run(&tasks, plan, &format, transaction, err));
+    status = commit(table, plan, &tasks, schema_json, transaction, result, err);
+done:
+    transaction_close(transaction);
+    write_tasks_release(&tasks);
+    arena_release(&arena);
+    return status;
+}

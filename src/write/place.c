@@ -1,0 +1,103 @@
+/* Cutting a plan into tasks. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "write/task.h"
+
+static struct write_task *add_task(struct write_tasks *tasks,
+                                   const struct partition_plan *partition, size_t most_files) {
+    struct write_task *task = &tasks->tasks[tasks->count++];
+    task->partition = partition;
+    task->files = mem_calloc(most_files, sizeof(const struct file_plan *));
+    return task->files ? task : NULL;
+}
+
+static void add_file(struct write_task *task, const struct file_plan *file) {
+    task->files[task->file_count++] = file;
+    task->cost += file->file.size_bytes;
+}
+
+/* Files that are rewritten anyway take new rows for free; after them, the smallest cost least. */
+static int compare_for_filling(const void *left, const void *right) {
+    const struct file_plan *a = *(const struct file_plan *const *)left,
+                           *b = *(const struct file_plan *const *)right;
+    if (!a->edits.size != !b->edits.size) return a->edits.size ? -1 : 1;
+    return a->file.size_bytes != b->file.size_bytes
+               ? ORDER_OF(a->file.size_bytes, b->file.size_bytes)
+               : ORDER_OF(a, b);
+}
+
+/* Gives `task` small files until they have room for the new rows even if those do not compress. */
+static void choose_small_files(const struct settings *settings, struct write_task *task) {
+    const struct partition_plan *partition = task->partition;
+    const struct staged_partition *staged = partition->staged;
+    uint64_t limit =
+        settings->bulk ? 0 : MIN(settings->small_file_bytes, full_file_bytes(settings));
+    size_t small_count = 0;
+    for (const struct file_plan *file = partition->files;
+         file < partition->files + partition->file_count; file++)
+        if (!file->replaced && file->file.size_bytes < limit) task->files[small_count++] = file;
+    qsort((void *)task->files, small_count, sizeof(const struct file_plan *), compare_for_filling);
+
+    uint64_t needed =
+        (staged->row_bytes + staged->key_bytes) / staged->row_count * partition->counts.inserted;
+    task->cost = needed;
+    for (uint64_t room = 0; room < needed && task->file_count < small_count;) {
+        const struct file_plan *file = task->files[task->file_count];
+        add_file(task, file);
+        room += full_file_bytes(settings) - file->file.size_bytes;
+    }
+}
+
+static bool has_file(const struct write_task *task, const struct file_plan *file) {
+    for (size_t i = 0; task && i < task->file_count; i++)
+        if (task->files[i] == file) return true;
+    return false;
+}
+
+static lochan_status place_partition(const struct settings *settings,
+                                     const struct partition_plan *partition,
+                                     struct write_tasks *tasks, lochan_error *err) {
+    struct write_task *inserting = NULL;
+    if (partition->counts.inserted) {
+        inserting = add_task(tasks, partition, partition->file_count);
+        if (!inserting) return error_no_memory(err);
+        inserting->takes_inserts = true;
+        choose_small_files(settings, inserting);
+    }
+    for (const struct file_plan *file = partition->files;
+         file < partition->files + partition->file_count; file++) {
+        if (file->edits.size == 0 || has_file(inserting, file)) continue;
+        struct write_task *task = add_task(tasks, partition, 1);
+        if (!task) return error_no_memory(err);
+        add_file(task, file);
+    }
+    return LOCHAN_OK;
+}
+
+static int compare_costs(const void *a, const void *b) {
+    return ORDER_OF(((const struct write_task *)b)->cost, ((const struct write_task *)a)->cost);
+}
+
+lochan_status tasks_place(const struct table *table, const struct write_plan *plan,
+                          struct write_tasks *out, lochan_error *err) {
+    size_t most_tasks = 0;
+    for (size_t i = 0; i < plan->partition_count; i++)
+        most_tasks += 1 + plan->partitions[i].file_count;
+    out->tasks = mem_calloc(most_tasks, sizeof *out->tasks);
+    if (!out->tasks) return error_no_memory(err);
+    for (size_t i = 0; i < plan->partition_count; i++)
+        TRY(place_partition(&table->settings, &plan->partitions[i], out, err));
+    for (size_t i = 0; i < out->count; i++) out->tasks[i].number = (unsigned)i;
+    qsort(out->tasks, out->count, sizeof *out->tasks, compare_costs);
+    return LOCHAN_OK;
+}
+
+void write_tasks_release(struct write_tasks *tasks) {
+    for (size_t i = 0; i < tasks->count; i++) {
+        mem_free((void *)tasks->tasks[i].files);
+        arena_release(&tasks->tasks[i].arena);
+        buffer_release(&tasks->tasks[i].stats);
+    }
+    mem_free(tasks->tasks);
+}

@@ -1,0 +1,153 @@
+#include "write/task.h"
+
+#include <stdatomic.h>
+
+#include "base/system.h"
+#include "write/apply.h"
+
+/* The share of the memory setting for the replacement rows of the running tasks. */
+enum { EDITS_MEMORY_DIVISOR = 8 };
+
+struct task_runner {
+    struct write_tasks *tasks;
+    const struct write_plan *plan;
+    const struct base_format *format;
+    struct transaction *transaction;
+    uint64_t total_rows;
+    _Atomic uint64_t done_rows;
+};
+
+/* The state of one running task. */
+struct task_run {
+    struct task_runner *runner;
+    struct write_task *task;
+    struct row_counter counter;
+    struct insert_feed feed;
+};
+
+/* Adds the name of the next version of `previous`, or if that is NULL of a new file group. */
+static lochan_status name_file(struct write_task *task, const char *instant,
+                               const struct base_file *previous, lochan_error *err) {
+    struct write_stat stat = {.partition = task->partition->path};
+    if (previous) {
+        stat.file_id = previous->file_id;
+        stat.previous_instant = previous->instant;
+        stat.previous_file_name = previous->name;
+    } else {
+        char uuid[UUID_TEXT_BYTES];
+        TRY(system_uuid(uuid, err));
+        stat.file_id = arena_printf(&task->arena, "%s-0", uuid);
+        if (!stat.file_id) return error_no_memory(err);
+    }
+    stat.file_name =
+        arena_printf(&task->arena, "%s_%u-0-0_%s.parquet", stat.file_id, task->number, instant);
+    if (!stat.file_name) return error_no_memory(err);
+    buffer_append(&task->stats, &stat, sizeof stat);
+    return buffer_status(&task->stats, err);
+}
+
+/* One announcement for all tasks costs one sync; only a task that overflows makes more. */
+static lochan_status announce_likely_files(struct task_runner *runner, lochan_error *err) {
+    struct buffer all = {0};
+    lochan_status status;
+    for (size_t i = 0; i < runner->tasks->count; i++) {
+        struct write_task *task = &runner->tasks->tasks[i];
+        for (size_t file = 0; file < task->file_count; file++)
+            TRY_OR_DONE(name_file(task, runner->format->instant, &task->files[file]->file, err));
+        if (task->file_count == 0) TRY_OR_DONE(name_file(task, runner->format->instant, NULL, err));
+        buffer_append_bytes(&all, buffer_bytes(&task->stats));
+    }
+    TRY_OR_DONE(buffer_status(&all, err));
+    if (all.size)
+        status = transaction_announce(runner->transaction, BUFFER_ITEMS(&all, struct write_stat),
+                                      BUFFER_COUNT(&all, struct write_stat), err);
+done:
+    buffer_release(&all);
+    return status;
+}
+
+static lochan_status report_progress(struct task_runner *runner, uint64_t rows, lochan_error *err) {
+    return context_progress(runner->format->table->context, "writing", runner->done_rows += rows,
+                            runner->total_rows, err);
+}
+
+static lochan_status fill_file(struct task_run *run, struct base_writer *writer, bool is_new,
+                               lochan_error *err) {
+    uint64_t full_bytes = full_file_bytes(&run->runner->format->table->settings);
+    uint64_t target_bytes = run->runner->format->table->settings.target_file_bytes;
+    /* A new file takes a row however small the target is, or the task would never end. */
+    for (bool must_take = is_new; run->feed.rows_left; must_take = false) {
+        uint64_t size = base_writer_size_bytes(writer), rows_before = run->feed.rows_left;
+        if (size >= full_bytes && !must_take) break;
+        TRY(insert_feed_step(&run->feed, target_bytes - MIN(size, target_bytes), writer, err));
+        TRY(report_progress(run->runner, rows_before - run->feed.rows_left, err));
+    }
+    return LOCHAN_OK;
+}
+
+/* `file` is NULL for a new file group. */
+static lochan_status write_file(struct task_run *run, const struct file_plan *file,
+                                struct write_stat *stat, lochan_error *err) {
+    struct task_runner *runner = run->runner;
+    const struct table *table = runner->format->table;
+    double start = system_seconds();
+    struct base_writer *writer = NULL;
+    lochan_status status;
+    TRY_OR_DONE(base_writer_open(runner->format, stat->partition, stat->file_name,
+                                 file ? &file->file : NULL, &run->counter, &writer, err));
+    if (file) {
+        uint64_t budget = table->settings.memory_bytes / EDITS_MEMORY_DIVISOR /
+                          pool_thread_count(table->context->pool);
+        TRY_OR_DONE(apply_edits(runner->plan, run->task->partition, file, budget, writer, err));
+        TRY_OR_DONE(report_progress(runner, BUFFER_COUNT(&file->edits, struct edit), err));
+    }
+    TRY_OR_DONE(fill_file(run, writer, !file, err));
+    status = base_writer_finish(writer, stat, err);
+    stat->milliseconds = (uint64_t)((system_seconds() - start) * 1000);
+done:
+    base_writer_close(writer);
+    return status;
+}
+
+static lochan_status write_files(struct task_run *run, lochan_error *err) {
+    struct write_task *task = run->task;
+    size_t written = 0;
+    for (size_t i = 0; i < task->file_count || run->feed.rows_left; i++) {
+        const struct file_plan *file = i < task->file_count ? task->files[i] : NULL;
+        if (file && file->edits.size == 0 && run->feed.rows_left == 0) continue;
+        bool announced = i < BUFFER_COUNT(&task->stats, struct write_stat);
+        if (!announced) TRY(name_file(task, run->runner->format->instant, NULL, err));
+        struct write_stat *stats = BUFFER_ITEMS(&task->stats, struct write_stat);
+        if (!announced) TRY(transaction_announce(run->runner->transaction, &stats[i], 1, err));
+        TRY(write_file(run, file, &stats[i], err));
+        stats[written++] = stats[i];
+    }
+    task->stats.size = written * sizeof(struct write_stat);
+    return LOCHAN_OK;
+}
+
+static lochan_status run_task(void *argument, size_t index, lochan_error *err) {
+    struct task_runner *runner = argument;
+    struct write_task *task = &runner->tasks->tasks[index];
+    struct task_run run = {.runner = runner, .task = task, .counter = {.task = task->number}};
+    lochan_status status = task->takes_inserts ? insert_feed_init(&run.feed, runner->plan->staged,
+                                                                  task->partition, err)
+                                               : LOCHAN_OK;
+    if (status == LOCHAN_OK) status = write_files(&run, err);
+    insert_feed_release(&run.feed);
+    return status;
+}
+
+lochan_status tasks_run(struct write_tasks *tasks, const struct write_plan *plan,
+                        const struct base_format *format, struct transaction *transaction,
+                        lochan_error *err) {
+    struct task_runner runner = {
+        .tasks = tasks, .plan = plan, .format = format, .transaction = transaction};
+    for (const struct write_task *task = tasks->tasks; task < tasks->tasks + tasks->count; task++) {
+        if (task->takes_inserts) runner.total_rows += task->partition->counts.inserted;
+        for (size_t i = 0; i < task->file_count; i++)
+            runner.total_rows += BUFFER_COUNT(&task->files[i]->edits, struct edit);
+    }
+    TRY(announce_likely_files(&runner, err));
+    return pool_run(format->table->context->pool, tasks->count, run_task, &runner, err);
+}

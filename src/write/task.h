@@ -1,0 +1,45 @@
+/* The unit of writing. A task rewrites some file groups of one partition in turn. One task of a
+ * partition also takes its new rows: it fills each of its files up to the target size, and then
+ * starts new file groups until no row is left. */
+#ifndef LOCHAN_WRITE_TASK_H
+#define LOCHAN_WRITE_TASK_H
+
+#include "commit/transaction.h"
+#include "slice/base_writer.h"
+#include "write/plan.h"
+
+struct write_task {
+    unsigned number;
+    const struct partition_plan *partition;
+    const struct file_plan **files;
+    size_t file_count;
+    bool takes_inserts;
+    uint64_t cost; /* roughly, in bytes to handle */
+
+    struct arena arena;
+    /* struct write_stat. Before the run it names the files that are likely to be written, and after
+     * it describes those that were. */
+    struct buffer stats;
+};
+
+struct write_tasks {
+    struct write_task *tasks; /* the costliest first */
+    size_t count;
+};
+
+/* Decides where new rows go. `out` is zeroed on entry; release it in any case. */
+lochan_status tasks_place(const struct table *table, const struct write_plan *plan,
+                          struct write_tasks *out, lochan_error *err);
+void write_tasks_release(struct write_tasks *tasks);
+
+lochan_status tasks_run(struct write_tasks *tasks, const struct write_plan *plan,
+                        const struct base_format *format, struct transaction *transaction,
+                        lochan_error *err);
+
+/* The size at which a file takes no more rows: close enough to the target that estimates of the
+ * last rows' size do not push it over. */
+static inline uint64_t full_file_bytes(const struct settings *settings) {
+    return settings->target_file_bytes - settings->target_file_bytes / 50;
+}
+
+#endif

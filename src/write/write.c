@@ -1,0 +1,145 @@
+/* A write is a straight line: shape, stage, plan, execute. If it loses a conflict, the last two are
+ * repeated on the new snapshot, so writes take effect as if they had run one after another. */
+#include "write/write.h"
+
+#include <stdio.h>
+
+#include "base/system.h"
+#include "commit/transaction.h"
+#include "write/execute.h"
+#include "write/spelling.h"
+
+/* Either rows or a condition. */
+struct request {
+    const struct write_shape *shape;
+    const struct staged_rows *staged;
+    const char *condition;
+};
+
+static lochan_status find_earlier_commit(const struct table *table, struct write_result *result,
+                                         lochan_error *err) {
+    *result = (struct write_result){.index.counts_false_positives =
+                                        index_of_kind(table->settings.index)->has_filters};
+    const struct instant *earlier = NULL;
+    if (table->settings.batch_id && table->exists)
+        TRY(commit_find_batch(table, table->settings.batch_id, &earlier, err));
+    if (!earlier) return LOCHAN_OK;
+    result->repeated = true;
+    (void)snprintf(result->instant, sizeof result->instant, "%s", earlier->time);
+    (void)snprintf(result->completion, sizeof result->completion, "%s", earlier->completion);
+    return LOCHAN_OK;
+}
+
+/* A batch id is committed even if no row changes, or a repeat could change rows later. */
+static bool needs_commit(const struct table *table, const struct write_shape *shape,
+                         const struct write_result *result) {
+    return result->inserted || result->updated || result->deleted || table->settings.batch_id ||
+           shape->table_schema != table->schema;
+}
+
+static lochan_status attempt(struct table *table, const struct request *request,
+                             struct write_result *result, lochan_error *err) {
+    const struct settings *settings = &table->settings;
+    struct write_plan plan = {0};
+    lochan_status status;
+    double start = system_seconds();
+    if (request->staged)
+        TRY_OR_DONE(plan_rows(table, request->staged, &plan, err));
+    else
+        TRY_OR_DONE(plan_delete_where(table, request->shape, request->condition, &plan, err));
+    write_plan_count(&plan, result);
+    /* The partitions' lookups ran side by side. */
+    size_t at_once = MAX(MIN(pool_thread_count(table->context->pool), plan.partition_count), 1);
+    result->index_seconds = MIN(result->index_seconds / (double)at_once, system_seconds() - start);
+
+    if (request->shape->operation == OPERATION_OVERWRITE && settings->overwrite_all &&
+        result->inserted == 0)
+        status = error_set(
+            err, LOCHAN_REFUSED,
+            "overwrite --all with no rows would empty the table; to do that, use delete --where");
+    else if (settings->dry_run)
+        status = LOCHAN_OK;
+    else if (needs_commit(table, request->shape, result))
+        status = execute_plan(table, &plan, result, err);
+    else if (!table->exists || table->has_unsaved_properties)
+        status = commit_save_table(table, err);
+done:
+    write_plan_release(&plan);
+    return status;
+}
+
+/* A random wait, longer each time, keeps rivals from meeting again and again. */
+static lochan_status back_off(const struct table *table, unsigned retry, double attempt_seconds,
+                              lochan_error *err) {
+    enum { LEAST_SPAN_MS = 10, MOST_SPAN_MS = 5000 };
+    uint32_t random;
+    TRY(system_random(&random, sizeof random, err));
+    double span_ms = (LEAST_SPAN_MS + attempt_seconds * 1000) * (1U << MIN(retry, 6));
+    system_sleep_ms(random % (uint32_t)MIN(span_ms, MOST_SPAN_MS));
+    return context_progress(table->context, "retrying", retry + 1, table->settings.conflict_retries,
+                            err);
+}
+
+static lochan_status write_with_retries(struct table *table, const struct request *request,
+                                        struct write_result *result, lochan_error *err) {
+    for (unsigned retry = 0;; retry++) {
+        double start = system_seconds();
+        lochan_status status = attempt(table, request, result, err);
+        if (status != LOCHAN_CONFLICT || retry == table->settings.conflict_retries) return status;
+        TRY(back_off(table, retry, system_seconds() - start, err));
+        TRY(table_refresh(table, err));
+        TRY(find_earlier_commit(table, result, err));
+        if (result->repeated) return LOCHAN_OK;
+    }
+}
+
+static lochan_status prepare_table(struct table *table, enum operation operation,
+                                   struct row_source *const *sources, size_t source_count,
+                                   lochan_error *err) {
+    if (table->layout.key_fields.count == 0 &&
+        (operation == OPERATION_UPSERT || operation == OPERATION_DELETE)) {
+        if (!table->exists)
+            return error_set(err, LOCHAN_USAGE, "an upsert that creates a table needs --key");
+        return error_set(err, LOCHAN_REFUSED,
+                         "the table has generated keys, so rows cannot be found by key; use "
+                         "insert, overwrite or delete --where");
+    }
+    if (!table->schema) TRY(write_adopt_schema(table, sources, source_count, err));
+    return table->exists ? spelling_settle(table, err) : LOCHAN_OK;
+}
+
+lochan_status write_rows(struct table *table, enum operation operation,
+                         struct row_source *const *sources, size_t source_count,
+                         struct write_result *result, lochan_error *err) {
+    TRY(find_earlier_commit(table, result, err));
+    if (result->repeated) return LOCHAN_OK;
+    TRY(prepare_table(table, operation, sources, source_count, err));
+
+    struct arena arena = {0};
+    struct write_shape shape;
+    struct staged_rows staged = {0};
+    lochan_status status;
+    TRY_OR_DONE(shape_decide(table, operation, sources, source_count, &arena, &shape, err));
+    TRY_OR_DONE(stage_rows(table, &shape, sources, source_count, &staged, err));
+    status = write_with_retries(table, &(struct request){.shape = &shape, .staged = &staged},
+                                result, err);
+done:
+    staged_rows_release(&staged);
+    arena_release(&arena);
+    return status;
+}
+
+lochan_status write_delete_where(struct table *table, const char *condition,
+                                 struct write_result *result, lochan_error *err) {
+    TRY(find_earlier_commit(table, result, err));
+    if (result->repeated) return LOCHAN_OK;
+    if (!table->schema) return error_set(err, LOCHAN_REFUSED, "the table has no columns yet");
+    struct arena arena = {0};
+    struct write_shape shape;
+    lochan_status status = shape_decide(table, OPERATION_DELETE, NULL, 0, &arena, &shape, err);
+    if (status == LOCHAN_OK)
+        status = write_with_retries(
+            table, &(struct request){.shape = &shape, .condition = condition}, result, err);
+    arena_release(&arena);
+    return status;
+}
