@@ -19,6 +19,7 @@ struct input_options {
     uint64_t header_line;  /* the line that names the columns, from 1 */
     const char *encoding;  /* "utf-8", "utf-16le", "utf-16be", "latin1" or "windows-1252" */
     const char *null_text; /* an unquoted field that means null, besides the empty one */
+    size_t block_bytes;    /* how much text a part holds; not an option, but tests shrink it */
 };
 
 /* Sets a source for each path, "-" being standard input; on failure none is left open. A source
@@ -26,8 +27,9 @@ struct input_options {
  *
  * A source's schema has the columns that its file has, under the file's names. A text column that
  * field_match finds in `table_schema` is parsed as that type. The types of the others, or of all if
- * `table_schema` is NULL, are inferred from every row of all the text files together. Every field
- * is nullable. `context`, `options` and `table_schema` are borrowed until the sources are closed.
+ * `table_schema` is NULL, are inferred from every row of all the text files together. Every column
+ * of a text file is nullable. `context`, `options` and `table_schema` are borrowed until the
+ * sources are closed.
  */
 lochan_status input_open_files(struct context *context, const char *const *paths, size_t count,
                                const struct input_options *options,
