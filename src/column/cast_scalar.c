@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/calendar.h"
 #include "base/utf8.h"
 #include "column/number.h"
 #include "column/value_text.h"
@@ -104,17 +103,13 @@ static bool real_to_real(const struct column *from, size_t row, const struct fie
     return store_real(value, to, out) == value || digits_to_real(from, row, to, out);
 }
 
-static int64_t ticks_per_day(const struct field *field) {
-    return field->type == TYPE_DATE ? 1 : SECONDS_PER_DAY * time_unit_per_second(field->unit);
-}
-
 static bool time_to_time(const struct column *from, size_t row, const struct field *to, void *out) {
     int64_t value = column_integer(from, row);
-    int64_t before = ticks_per_day(from->field), after = ticks_per_day(to);
-    if (after >= before)
-        return !__builtin_mul_overflow(value, after / before, &value) &&
+    int64_t before = field_tick_nanoseconds(from->field), after = field_tick_nanoseconds(to);
+    if (before >= after)
+        return !__builtin_mul_overflow(value, before / after, &value) &&
                store_integer(value, to, out);
-    return value % (before / after) == 0 && store_integer(value / (before / after), to, out);
+    return value % (after / before) == 0 && store_integer(value / (after / before), to, out);
 }
 
 static bool never(const struct column *from, size_t row, const struct field *to, void *out) {

@@ -2,7 +2,13 @@
 
 #include <strings.h>
 
+#include "base/calendar.h"
 #include "base/utf8.h"
+
+int64_t field_tick_nanoseconds(const struct field *field) {
+    if (field->type == TYPE_DATE) return SECONDS_PER_DAY * NANOS_PER_SECOND;
+    return NANOS_PER_SECOND / time_unit_per_second(field->unit);
+}
 
 uint32_t field_decimal_bytes(const struct field *field) {
     if (field->fixed_bytes) return field->fixed_bytes;

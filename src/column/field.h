@@ -76,6 +76,9 @@ static inline int64_t time_unit_per_second(enum time_unit unit) {
     return unit == UNIT_MILLIS ? 1000 : unit == UNIT_MICROS ? 1000000 : 1000000000;
 }
 
+/* The time from one value of a date or timestamp to the next. */
+int64_t field_tick_nanoseconds(const struct field *field);
+
 /* The bytes of a decimal stored with a fixed size. */
 uint32_t field_decimal_bytes(const struct field *field);
 

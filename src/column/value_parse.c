@@ -1,21 +1,14 @@
 /* Text to values. */
+#include "base/ascii.h"
 #include "base/base64.h"
 #include "base/calendar.h"
 #include "base/utf8.h"
 #include "column/number.h"
 #include "column/value_text.h"
 
-/* `word` is in lower case. */
-static bool is_word(struct bytes text, const char *word) {
-    if (text.size != strlen(word)) return false;
-    for (size_t i = 0; i < text.size; i++)
-        if ((text.data[i] | 0x20) != word[i]) return false;
-    return true;
-}
-
 bool parse_bool(struct bytes text, bool *out) {
-    *out = is_word(text, "true");
-    return *out || is_word(text, "false");
+    *out = bytes_is_word(text, "true");
+    return *out || bytes_is_word(text, "false");
 }
 
 bool parse_int64(struct bytes text, int64_t *out) {
@@ -102,7 +95,7 @@ static bool take_time(struct bytes *text, int *seconds, int *nanoseconds) {
 
 static bool parse_offset(struct bytes text, int *seconds) {
     take(&text, ' ');
-    if (is_word(text, "z") || is_word(text, "utc")) return true;
+    if (bytes_is_word(text, "z") || bytes_is_word(text, "utc")) return true;
     bool negative = take(&text, '-');
     int hour, minute = 0, second = 0;
     if (!(negative || take(&text, '+')) || !take_pair(&text, 18, &hour)) return false;
@@ -147,8 +140,8 @@ bool parse_timestamp(struct bytes text, enum time_unit unit, int64_t *out, bool 
 
 static bool parse_any_bool(struct bytes text, bool *out) {
     if (parse_bool(text, out)) return true;
-    *out = bytes_is(text, "1") || is_word(text, "t") || is_word(text, "yes");
-    return *out || bytes_is(text, "0") || is_word(text, "f") || is_word(text, "no");
+    *out = bytes_is(text, "1") || bytes_is_word(text, "t") || bytes_is_word(text, "yes");
+    return *out || bytes_is(text, "0") || bytes_is_word(text, "f") || bytes_is_word(text, "no");
 }
 
 static bool parse_whole_number(struct bytes text, int64_t *out) {

@@ -2,11 +2,13 @@
 #ifndef LOCHAN_SCAN_SCAN_H
 #define LOCHAN_SCAN_SCAN_H
 
+#include "column/source.h"
 #include "table/file_view.h"
 
 struct scan_counts {
-    _Atomic uint64_t files_considered, files_read;
-    _Atomic uint64_t rows_read; /* decoded, before the filter */
+    _Atomic uint64_t files_considered; /* in the partitions that were not ruled out */
+    _Atomic uint64_t files_read;       /* beyond their statistics */
+    _Atomic uint64_t rows_read;        /* decoded, before the filter */
 };
 
 /* The rows that the table's settings `columns`, `where`, `limit` and `meta` ask for. `table` and

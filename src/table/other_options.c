@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "base/ascii.h"
 #include "table/options.h"
 
 #define WRITE "hoodie.datasource.write."
@@ -111,21 +112,6 @@ static const struct rule *find_rule(const struct rule *rules, size_t count, cons
     for (size_t i = 0; i < count; i++)
         if (matches_any(rules[i].patterns, name, 0)) return &rules[i];
     return NULL;
-}
-
-/* Levenshtein's, between the starts of long names. */
-static size_t edit_distance(struct bytes a, struct bytes b) {
-    size_t row[MAX_NAME_BYTES + 1], width = MIN(b.size, MAX_NAME_BYTES);
-    for (size_t j = 0; j <= width; j++) row[j] = j;
-    for (size_t i = 0; i < MIN(a.size, MAX_NAME_BYTES); i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 0; j < width; j++) {
-            size_t replace = diagonal + (a.data[i] != b.data[j]);
-            diagonal = row[j + 1];
-            row[j + 1] = MIN(replace, MIN(row[j], diagonal) + 1);
-        }
-    }
-    return row[width];
 }
 
 struct suggestion {
