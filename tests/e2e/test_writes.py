@@ -1,0 +1,208 @@
+"""The defaults that protect data, and where a write puts its rows."""
+
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+LAYOUT = ["--key", "id", "--order-by", "ts"]
+
+
+def rows(ids, ts=1, **more):
+    return [{"id": id, "ts": ts, **more} for id in ids]
+
+
+def stored(lochan, table):
+    return lochan.scan(table).sort_by([("id", "ascending"), ("ts", "ascending")]).to_pylist()
+
+
+def file_names(lochan, table):
+    return set(lochan.scan(table, "--meta")["_hoodie_file_name"].to_pylist())
+
+
+def noise(count, first=0):
+    rng = random.Random(first)
+    return [{"id": id, "ts": 1, "v": rng.randbytes(50)} for id in range(first, first + count)]
+
+
+@pytest.mark.parametrize(
+    ("layout", "winner"),
+    [
+        (LAYOUT, "tie"),
+        (["--key", "id"], "late"),
+        ([*LAYOUT, "--set", "hoodie.record.merge.mode=COMMIT_TIME_ORDERING"], "late"),
+    ],
+)
+def test_merge_modes(lochan, table, layout, winner):
+    for ts, value in [(5, "first"), (5, "tie"), (4, "late")]:
+        lochan.write("upsert", table, rows([1], ts, v=value), *layout)
+    assert [row["v"] for row in stored(lochan, table)] == [winner]
+
+
+def test_later_files_of_one_write_win_ties(lochan, table):
+    files = [lochan.batch(rows([1], v=n)) for n in range(30)]
+    assert lochan.json("upsert", table, *files, *LAYOUT, "--threads", 4)["ignored"] == 29
+    assert stored(lochan, table) == rows([1], v=29)
+
+
+@pytest.mark.parametrize("flags", [[], ["--bulk"]])
+def test_insert_names_the_row_of_a_duplicate(lochan, table, tmp_path, flags):
+    (tmp_path / "a.csv").write_text("id,p,ts\n1,x,1\n2,y,1\n\n3,x,1\n2,y,2\n")
+    layout = [*LAYOUT, "--partition", "p", *flags]
+    message = lochan("insert", table, "a.csv", *layout, status=3).stderr
+    assert "a.csv, row 4 (line 6): the key '2' is repeated" in message
+    lochan.write("insert", table, rows([1], p="x"), *layout)
+    batch = lochan.batch(rows([7], p="y") + rows([8, 1], p="x"))
+    message = lochan("insert", table, batch, *flags, status=3).stderr
+    assert "row 3: the key '1' is already in the table" in message
+    assert stored(lochan, table) == rows([1], p="x")
+
+
+def test_every_copy_of_an_allowed_duplicate_is_changed(lochan, table):
+    lochan.write("insert", table, rows([1, 1, 2]), *LAYOUT, "--allow-duplicates")
+    lochan.write("insert", table, rows([1]), "--allow-duplicates", "--bulk")
+    assert lochan.write("upsert", table, rows([1], ts=2))["updated"] == 3
+    assert stored(lochan, table) == rows([1, 1, 1], ts=2) + rows([2])
+    assert lochan.write("delete", table, [{"id": 1}])["deleted"] == 3
+
+
+def test_generated_keys(lochan, table):
+    instants = [lochan.write("insert", table, rows([1, 1]))["instant"] for _ in range(2)]
+    keys = lochan.scan(table, "--meta")["_hoodie_record_key"].to_pylist()
+    assert keys == [f"{instant}_0_{n}" for instant in instants for n in range(2)]
+    assert "generated keys" in lochan("upsert", table, lochan.batch(rows([1])), status=3).stderr
+    assert lochan.json("delete", table, "--where", "id = 1")["deleted"] == 4
+
+
+def test_insert_does_not_delete(lochan, table):
+    batch = lochan.batch(rows([1], _hoodie_is_deleted=True))
+    message = lochan("insert", table, batch, *LAYOUT, status=3).stderr
+    assert "row 1, column _hoodie_is_deleted" in message
+
+
+def test_a_scan_with_meta_columns_can_be_written_back(lochan, table, tmp_path):
+    lochan.write("upsert", table, rows([1, 2]), *LAYOUT)
+    lochan.write("upsert", tmp_path / "copy", lochan.scan(table, "--meta"), *LAYOUT)
+    assert stored(lochan, tmp_path / "copy") == rows([1, 2])
+
+
+def test_new_and_missing_columns_need_their_flags(lochan, table):
+    lochan.write("upsert", table, rows([1, 2, 3], a="x"), *LAYOUT)
+    wider, narrower = lochan.batch(rows([1], a="y", b=7)), lochan.batch(rows([2]))
+    assert "--add-columns" in lochan("upsert", table, wider, status=3).stderr
+    assert "--missing" in lochan("upsert", table, narrower, status=3).stderr
+    lochan("upsert", table, wider, "--add-columns")
+    lochan("upsert", table, narrower, "--missing", "null")
+    lochan.write("upsert", table, rows([3, 4], b=8), "--missing", "keep")
+    values = [(row["a"], row["b"]) for row in stored(lochan, table)]
+    assert values == [("y", 7), (None, None), ("x", 8), (None, 8)]
+
+
+def test_a_partial_update_never_nulls_what_a_row_leaves_out(lochan, table, tmp_path):
+    lochan.write("upsert", table, rows([1, 2], a="x", b="x"), *LAYOUT)
+    files = [lochan.batch(rows([1], a="y")), lochan.batch(rows([2], b="y"))]
+    (tmp_path / "a.jsonl").write_text('{"id":1,"ts":1,"a":"y"}\n{"id":2,"ts":1,"b":"y"}\n')
+    for batch in (files, ["a.jsonl"]):
+        done = lochan("upsert", table, *batch, "--missing", "keep", status=3)
+        assert "--missing keep" in done.stderr
+    assert stored(lochan, table) == rows([1, 2], a="x", b="x")
+
+
+def test_an_empty_batch_commits_nothing_and_cannot_empty_the_table(lochan, table):
+    lochan.write("upsert", table, rows([1]), *LAYOUT)
+    empty = lochan.batch(pa.Table.from_pylist(rows([1])).slice(0, 0))
+    for operation in ["upsert", "insert", "overwrite", "delete"]:
+        assert lochan.json(operation, table, empty)["instant"] is None
+    lochan("overwrite", table, empty, "--all", status=3)
+    assert stored(lochan, table) == rows([1])
+
+
+def test_a_dry_run_counts_and_writes_nothing(lochan, table):
+    assert lochan.write("upsert", table, rows([1]), *LAYOUT, "--dry-run")["inserted"] == 1
+    assert not table.exists()
+    lochan.write("upsert", table, rows([1, 2], ts=5), *LAYOUT)
+    before = sorted(table.rglob("*"))
+    result = lochan.write("upsert", table, rows([1, 3], ts=6) + rows([2]), "--dry-run")
+    assert (result["inserted"], result["updated"], result["ignored"]) == (1, 1, 1)
+    assert sorted(table.rglob("*")) == before
+
+
+def test_a_batch_that_changed_nothing_is_still_applied_only_once(lochan, table):
+    lochan.write("upsert", table, rows([1], ts=5), *LAYOUT)
+    lochan.write("upsert", table, rows([1], ts=4), "--batch-id", "b")
+    lochan.write("delete", table, [{"id": 1}])
+    assert lochan.write("upsert", table, rows([1], ts=4), "--batch-id", "b")["repeated"]
+    assert stored(lochan, table) == []
+
+
+def test_inserts_fill_small_files_and_roll_over_at_the_target(lochan, table):
+    target = 200_000
+    sizes = ["--set", f"hoodie.parquet.max.file.size={target}"]
+    sizes += ["--set", "hoodie.parquet.small.file.limit=150000"]
+    for first in range(0, 300, 100):
+        lochan.write("upsert", table, noise(100, first), *LAYOUT, *sizes)
+    assert len(file_names(lochan, table)) == 1
+    lochan.write("upsert", table, noise(20_000, 300))
+    found = sorted((table / name).stat().st_size for name in file_names(lochan, table))
+    assert len(found) > 5
+    assert all(0.8 * target < size < 1.1 * target for size in found[1:])
+    assert lochan.scan(table)["id"].sort().to_pylist() == list(range(20_300))
+
+
+def test_a_bulk_insert_leaves_small_files_alone(lochan, table):
+    for id in range(3):
+        lochan.write("insert", table, rows([id]), *LAYOUT, "--bulk")
+    assert len(file_names(lochan, table)) == 3
+    result = lochan.write("upsert", table, rows([1], ts=2) + rows([9]))
+    assert (result["files_written"], result["index"]["files_read"]) == (1, 1)
+
+
+def test_a_batch_larger_than_the_memory_setting(lochan, table):
+    small = ["--memory", "1M", "--set", "hoodie.parquet.block.size=500000"]
+    lochan.write("upsert", table, noise(60_000), *LAYOUT, *small)
+    changes = noise(60_000, 30_000)
+    random.Random(1).shuffle(changes)
+    result = lochan.write("upsert", table, changes + changes[:10], *small)
+    assert (result["inserted"], result["updated"], result["ignored"]) == (30_000, 30_000, 10)
+    assert stored(lochan, table) == noise(30_000) + noise(60_000, 30_000)
+
+
+def test_the_first_bad_row_is_named_on_any_number_of_threads(lochan, table):
+    ids = [None if n >= 25_000 and n % 1000 == 999 else n for n in range(60_000)]
+    batch = lochan.batch({"id": ids, "ts": [1] * len(ids)}, row_group_size=26_000)
+    assert "row 26000," in lochan("upsert", table, batch, *LAYOUT, "--threads", 4, status=3).stderr
+
+
+def test_a_rewritten_file_keeps_its_codec_unless_another_is_asked_for(lochan, table):
+    def codec_after(*flags):
+        lochan.write("upsert", table, rows([1]), *LAYOUT, *flags)
+        (name,) = file_names(lochan, table)
+        group = pq.read_metadata(table / name).row_group(0)
+        return {group.column(i).compression for i in range(group.num_columns)}
+
+    assert codec_after() == {"ZSTD"}
+    assert codec_after("--set", "hoodie.parquet.compression.codec=snappy") == {"SNAPPY"}
+    assert codec_after() == {"SNAPPY"}
+
+
+@pytest.mark.parametrize("keys", [["～", "😀"], ["a", "～", "😀", "\uffff"], ["é", "z"]])
+def test_key_ranges_are_in_javas_order(lochan, table, keys):
+    lochan.write("upsert", table, rows(keys), *LAYOUT)
+    (name,) = file_names(lochan, table)
+    footer = pq.read_metadata(table / name).metadata
+    by_java = sorted(keys, key=lambda key: key.encode("utf-16-be"))
+    assert footer[b"hoodie_min_record_key"].decode() == by_java[0]
+    assert footer[b"hoodie_max_record_key"].decode() == by_java[-1]
+    assert lochan.write("upsert", table, rows(keys))["updated"] == len(keys)
+
+
+def test_nested_key_and_ordering_fields(lochan, table):
+    def event(id, version):
+        return {"head": {"id": id, "version": version}, "v": version}
+
+    layout = ["--key", "head.id", "--order-by", "head.version"]
+    lochan.write("upsert", table, [event(1, 5), event(2, 5), event(3, 5)], *layout)
+    lochan.write("upsert", table, [event(1, 4), event(2, 6)])
+    lochan.write("delete", table, [{"head": {"id": 3}}])
+    assert lochan.scan(table).to_pylist() == [event(1, 5), event(2, 6)]
