@@ -106,7 +106,7 @@ static lochan_status bind_constants(struct operand left, unsigned orders, struct
     bool are_numbers = left.kind == OPERAND_NUMBER && number_parse(left.literal, &a) &&
                        number_parse(right.literal, &b);
     int sign = are_numbers ? number_compare(a, b) : bytes_compare(left.literal, right.literal);
-    *out = (struct test){.kind = TEST_CONSTANT, .negated = !(orders & ORDER_OF(sign, 0))};
+    *out = (struct test){.kind = TEST_CONSTANT, .negated = !(orders & ORDER_BIT(sign, 0))};
     return LOCHAN_OK;
 }
 

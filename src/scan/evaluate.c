@@ -47,7 +47,7 @@ static enum order order_real_and_exact(const struct column *real, const struct c
     else
         number_from_column(real, row, &a);
     int sign = number_compare(a, b);
-    return ORDER_OF(sign, 0);
+    return ORDER_BIT(sign, 0);
 }
 
 static enum order order_columns(const struct column *a, const struct column *b, size_t row) {
@@ -56,7 +56,7 @@ static enum order order_columns(const struct column *a, const struct column *b, 
     if (other != kind) return (enum order)orders_reversed(order_real_and_exact(b, a, row));
     if (type_is_time(a->field->type)) {
         int128 first = nanoseconds_at(a, row), second = nanoseconds_at(b, row);
-        return ORDER_OF(first, second);
+        return ORDER_BIT(first, second);
     }
     if (a->field->type != TYPE_DECIMAL && b->field->type != TYPE_DECIMAL)
         return scalar_order(kind, scalar_at(kind, a, row), scalar_at(kind, b, row));
@@ -64,7 +64,7 @@ static enum order order_columns(const struct column *a, const struct column *b, 
     number_from_column(a, row, &first);
     number_from_column(b, row, &second);
     int sign = number_compare(first, second);
-    return ORDER_OF(sign, 0);
+    return ORDER_BIT(sign, 0);
 }
 
 /* ---- Rows. A mask has a byte for each: 1 where the test is true. ---- */

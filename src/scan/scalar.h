@@ -17,7 +17,7 @@ union scalar {
 /* How one value stands to another. A set of these is a comparison: <= is LESS | EQUAL. */
 enum order { ORDER_LESS = 1, ORDER_EQUAL = 2, ORDER_GREATER = 4, ORDER_ANY = 7 };
 
-#define ORDER_OF(a, b) ((enum order)(1U << (((a) >= (b)) + ((a) > (b)))))
+#define ORDER_BIT(a, b) ((enum order)(1U << (((a) >= (b)) + ((a) > (b)))))
 
 /* The same comparison with its sides exchanged. */
 static inline unsigned orders_reversed(unsigned orders) {
@@ -40,13 +40,13 @@ static inline union scalar scalar_at(enum scalar_kind kind, const struct column 
 
 /* As in Spark, NaN equals itself and is greater than all else, and -0 equals 0. */
 static inline enum order scalar_order(enum scalar_kind kind, union scalar a, union scalar b) {
-    if (kind == SCALAR_INTEGER) return ORDER_OF(a.integer, b.integer);
+    if (kind == SCALAR_INTEGER) return ORDER_BIT(a.integer, b.integer);
     if (kind == SCALAR_BYTES) {
         int sign = bytes_compare(a.bytes, b.bytes);
-        return ORDER_OF(sign, 0);
+        return ORDER_BIT(sign, 0);
     }
-    if (isnan(a.real) || isnan(b.real)) return ORDER_OF(isnan(a.real) != 0, isnan(b.real) != 0);
-    return ORDER_OF(a.real, b.real);
+    if (isnan(a.real) || isnan(b.real)) return ORDER_BIT(isnan(a.real) != 0, isnan(b.real) != 0);
+    return ORDER_BIT(a.real, b.real);
 }
 
 #endif
