@@ -1,0 +1,237 @@
+/* Hudi's rule is that two writes conflict if they share a file group. That lets both insert one new
+ * key, and lets a write land in a partition that has just been overwritten, so lochan also checks
+ * what the write read. */
+#include "commit/conflict.h"
+
+#include "table/instant_file.h"
+
+/* The write that wants to commit. */
+struct contender {
+    const struct locked_table *locked;
+    const char *time;
+    const struct commit_metadata *metadata;
+    const struct read_set *reads;
+    struct name_set groups;  /* that it wrote, replaced or found keys in */
+    struct name_set written; /* partitions, as are the next two */
+    struct name_set absent_from;
+    struct name_set whole;
+    lochan_error *err;
+};
+
+static lochan_status add_name(struct name_set *set, const char *name, lochan_error *err) {
+    uint32_t number;
+    return name_set_add(set, bytes_of(name), &number, err);
+}
+
+static bool has_name(const struct name_set *set, const char *name) {
+    return name_set_find(set, bytes_of(name)) != NAME_ABSENT;
+}
+
+static lochan_status index_footprint(struct contender *us) {
+    const struct commit_metadata *metadata = us->metadata;
+    const struct read_set *reads = us->reads;
+    for (size_t i = 0; i < metadata->stat_count; i++) {
+        struct file_group_id group = {metadata->stats[i].partition, metadata->stats[i].file_id};
+        TRY(group_set_add(&us->groups, group, us->err));
+        TRY(add_name(&us->written, group.partition, us->err));
+    }
+    for (size_t i = 0; i < metadata->replaced_count; i++)
+        TRY(group_set_add(&us->groups, metadata->replaced[i], us->err));
+    for (size_t i = 0; i < reads->group_count; i++)
+        TRY(group_set_add(&us->groups, reads->groups[i], us->err));
+    for (size_t i = 0; i < reads->absent_from.count; i++)
+        TRY(add_name(&us->absent_from, reads->absent_from.names[i], us->err));
+    for (size_t i = 0; i < reads->whole_partitions.count; i++)
+        TRY(add_name(&us->whole, reads->whole_partitions.names[i], us->err));
+    return LOCHAN_OK;
+}
+
+/* ---- Rivals: writes completed since the snapshot ---- */
+
+static bool is_same_schema(const char *a, const char *b) {
+    if (strcmp(a, b) == 0) return true;
+    json_t *left = json_loads(a, 0, NULL), *right = json_loads(b, 0, NULL);
+    bool same = json_equal(left, right);
+    json_decref(left);
+    json_decref(right);
+    return same;
+}
+
+/* What the rival did to the table as a whole that rules us out, or NULL. */
+static const char *clash_in_table(const struct contender *us, const struct commit_metadata *rival) {
+    const struct commit_metadata *ours = us->metadata;
+    if (ours->batch_id && rival->batch_id && strcmp(ours->batch_id, rival->batch_id) == 0)
+        return "has the same batch id";
+    /* Whichever of the two changed it, the other's commit would change it back. */
+    if (rival->has_internal_schema ||
+        (rival->schema && ours->schema && !is_same_schema(rival->schema, ours->schema)))
+        return "has another schema";
+    if (strcmp(rival->operation, "INSERT_OVERWRITE_TABLE") == 0) return "overwrote the table";
+    if (us->reads->whole_table && (rival->stat_count || rival->replaced_count))
+        return "changed the table";
+    return NULL;
+}
+
+/* The same for one group that it wrote or replaced. */
+static const char *clash_in_group(const struct contender *us, struct file_group_id group,
+                                  bool adds_keys, bool overwrites) {
+    if (group_set_has(&us->groups, group)) return "changed the same file group in";
+    if (overwrites && has_name(&us->written, group.partition)) return "overwrote";
+    if (has_name(&us->whole, group.partition)) return "changed";
+    if (adds_keys && has_name(&us->absent_from, group.partition))
+        return "may have inserted the same keys into";
+    return NULL;
+}
+
+static lochan_status lose_in(const struct contender *us, const struct instant *rival,
+                             const char *deed, const char *partition) {
+    if (!deed) return LOCHAN_OK;
+    if (!*partition)
+        return error_set(us->err, LOCHAN_CONFLICT, "the concurrent write %s %s the table",
+                         rival->time, deed);
+    return error_set(us->err, LOCHAN_CONFLICT, "the concurrent write %s %s partition '%s'",
+                     rival->time, deed, partition);
+}
+
+static lochan_status check_rival(const struct contender *us, const struct instant *instant,
+                                 struct arena *scratch) {
+    struct commit_metadata rival;
+    TRY(timeline_read_commit(us->locked->table->storage, &us->locked->timeline, instant, scratch,
+                             &rival, us->err));
+    const char *deed = clash_in_table(us, &rival);
+    if (deed)
+        return error_set(us->err, LOCHAN_CONFLICT, "the concurrent write %s %s", instant->time,
+                         deed);
+    bool overwrites =
+        instant_is(instant, "replacecommit") && strcmp(rival.operation, "CLUSTER") != 0;
+    for (size_t i = 0; i < rival.stat_count; i++) {
+        const struct write_stat *stat = &rival.stats[i];
+        struct file_group_id group = {stat->partition, stat->file_id};
+        bool adds_keys = stat->inserts || !stat->previous_instant;
+        TRY(lose_in(us, instant, clash_in_group(us, group, adds_keys, overwrites),
+                    group.partition));
+    }
+    for (size_t i = 0; i < rival.replaced_count; i++) {
+        struct file_group_id group = rival.replaced[i];
+        TRY(lose_in(us, instant, clash_in_group(us, group, false, overwrites), group.partition));
+    }
+    return LOCHAN_OK;
+}
+
+static bool is_completed_in(const struct timeline *timeline, const char *time) {
+    const struct instant *write = timeline_find_write(timeline, time);
+    return write && !instant_is_pending(write);
+}
+
+/* A commit that is gone was undone, or archived, in which case rivals may have been too. */
+static lochan_status check_snapshot_stands(const struct contender *us) {
+    const struct timeline *snapshot = &us->locked->table->timeline;
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const struct instant *instant = &snapshot->instants[i];
+        if (instant_is_write(instant) && !instant_is_pending(instant) &&
+            !is_completed_in(&us->locked->timeline, instant->time))
+            return error_set(us->err, LOCHAN_CONFLICT,
+                             "the commit %s left the timeline during this write", instant->time);
+    }
+    return LOCHAN_OK;
+}
+
+/* ---- Pending instants ---- */
+
+static lochan_status add_slices(const json_t *slices, struct name_set *groups, lochan_error *err) {
+    for (size_t i = 0; i < json_array_size(slices); i++) {
+        const json_t *slice = json_array_get(slices, i);
+        struct file_group_id group = {record_text(slice, "partitionPath"),
+                                      record_text(slice, "fileId")};
+        if (group.partition && group.file_id) TRY(group_set_add(groups, group, err));
+    }
+    return LOCHAN_OK;
+}
+
+lochan_status conflict_planned_groups(const struct locked_table *locked,
+                                      const struct instant *pending, struct name_set *groups,
+                                      lochan_error *err) {
+    if (!instant_is(pending, "clustering") && !instant_is(pending, "replacecommit"))
+        return LOCHAN_OK;
+    json_t *request;
+    lochan_status status = instant_file_read(locked->table->storage, locked->timeline.folder,
+                                             pending, INSTANT_REQUESTED, &request, err);
+    const json_t *inputs =
+        json_object_get(json_object_get(request, "clusteringPlan"), "inputGroups");
+    for (size_t i = 0; i < json_array_size(inputs) && status == LOCHAN_OK; i++)
+        status = add_slices(json_object_get(json_array_get(inputs, i), "slices"), groups, err);
+    json_decref(request);
+    return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
+}
+
+static lochan_status check_clustering(const struct contender *us, const struct instant *pending) {
+    struct name_set planned = {0};
+    lochan_status status = conflict_planned_groups(us->locked, pending, &planned, us->err);
+    for (size_t i = 0; i < name_set_count(&planned) && status == LOCHAN_OK; i++)
+        if (name_set_find(&us->groups, name_set_get(&planned, i)) != NAME_ABSENT)
+            status = error_set(us->err, LOCHAN_CONFLICT,
+                               "the pending clustering %s covers a file group that this write "
+                               "needs; run or unschedule it with Hudi",
+                               pending->time);
+    name_set_release(&planned);
+    return status;
+}
+
+static lochan_status lose_to_rollback(const struct contender *us) {
+    return error_set(us->err, LOCHAN_CONFLICT, "another writer rolled back this write, %s",
+                     us->time);
+}
+
+static lochan_status check_instant(const struct contender *us, const struct instant *instant,
+                                   struct arena *scratch) {
+    if (!instant_is_pending(instant)) {
+        bool is_rival = instant_is_write(instant) &&
+                        !is_completed_in(&us->locked->table->timeline, instant->time);
+        return is_rival ? check_rival(us, instant, scratch) : LOCHAN_OK;
+    }
+    if (strcmp(instant->time, us->time) == 0) return LOCHAN_OK;
+    if (!instant_is(instant, "rollback")) return check_clustering(us, instant);
+    struct instant target;
+    TRY(rollback_read_target(us->locked, instant, scratch, &target, us->err));
+    return target.time && strcmp(target.time, us->time) == 0 ? lose_to_rollback(us) : LOCHAN_OK;
+}
+
+lochan_status conflict_check_restore(const struct timeline *timeline, lochan_error *err) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct instant *instant = &timeline->instants[i];
+        if (instant_is_pending(instant) && instant_is(instant, "restore"))
+            return error_set(err, LOCHAN_REFUSED,
+                             "the restore %s is pending; let Hudi finish it before writing",
+                             instant->time);
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status check_all(struct contender *us) {
+    const struct timeline *timeline = &us->locked->timeline;
+    TRY(conflict_check_restore(timeline, us->err));
+    const struct instant *ours = timeline_find_write(timeline, us->time);
+    if (!ours || ours->state != INSTANT_INFLIGHT) return lose_to_rollback(us);
+    TRY(check_snapshot_stands(us));
+    TRY(index_footprint(us));
+    for (size_t i = 0; i < timeline->count; i++) {
+        struct arena scratch = {0};
+        lochan_status status = check_instant(us, &timeline->instants[i], &scratch);
+        arena_release(&scratch);
+        TRY(status);
+    }
+    return LOCHAN_OK;
+}
+
+lochan_status conflict_check(const struct locked_table *locked, const char *time,
+                             const struct commit_metadata *metadata, const struct read_set *reads,
+                             lochan_error *err) {
+    struct contender us = {
+        .locked = locked, .time = time, .metadata = metadata, .reads = reads, .err = err};
+    lochan_status status = check_all(&us);
+    name_set_release(&us.groups);
+    name_set_release(&us.written);
+    name_set_release(&us.absent_from);
+    name_set_release(&us.whole);
+    return status;
+}

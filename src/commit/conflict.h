@@ -1,0 +1,22 @@
+/* Whether a write, planned on its table's snapshot, may still commit. */
+#ifndef LOCHAN_COMMIT_CONFLICT_H
+#define LOCHAN_COMMIT_CONFLICT_H
+
+#include "commit/rollback.h"
+#include "commit/transaction.h"
+
+/* LOCHAN_CONFLICT if the write of `time` has been rolled back, or if what happened since its
+ * snapshot could have changed what it wrote. */
+lochan_status conflict_check(const struct locked_table *locked, const char *time,
+                             const struct commit_metadata *metadata, const struct read_set *reads,
+                             lochan_error *err);
+
+/* Refuses a table that is being restored. */
+lochan_status conflict_check_restore(const struct timeline *timeline, lochan_error *err);
+
+/* Adds the groups that a pending instant plans to cluster, if it is such a plan. */
+lochan_status conflict_planned_groups(const struct locked_table *locked,
+                                      const struct instant *pending, struct name_set *groups,
+                                      lochan_error *err);
+
+#endif

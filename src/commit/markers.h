@@ -1,0 +1,19 @@
+/* Markers: empty files under .hoodie/.temp/<instant>/ that name each data file before it exists. */
+#ifndef LOCHAN_COMMIT_MARKERS_H
+#define LOCHAN_COMMIT_MARKERS_H
+
+#include "table/timeline.h"
+
+/* Durable after storage_sync. Writing a marker again succeeds. */
+lochan_status markers_write(struct storage *storage, const char *time,
+                            const struct write_stat *file, lochan_error *err);
+
+/* Appends a `const char *` for each partition that has a marker. `*usable` is false, and nothing is
+ * appended, if the write has no markers or they are those of Hudi's timeline server. */
+lochan_status markers_find_partitions(struct storage *storage, const char *time,
+                                      struct arena *arena, struct buffer *partitions, bool *usable,
+                                      lochan_error *err);
+
+lochan_status markers_remove(struct storage *storage, const char *time, lochan_error *err);
+
+#endif

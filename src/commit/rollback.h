@@ -1,0 +1,41 @@
+/* Undoing writes that did not commit. */
+#ifndef LOCHAN_COMMIT_ROLLBACK_H
+#define LOCHAN_COMMIT_ROLLBACK_H
+
+#include "table/instant_time.h"
+#include "table/table.h"
+
+/* What the holder of the table's lock works with. */
+struct locked_table {
+    const struct table *table;
+    struct instant_clock *clock;
+    struct timeline timeline; /* as listed under this lock */
+};
+
+/* Rolls back `failed` with a new rollback instant, or finishes `resumed` if that is not NULL. */
+lochan_status rollback_run(const struct locked_table *locked, const struct instant *failed,
+                           const struct instant *resumed, lochan_error *err);
+
+/* Removes the data files of a write that is not on the timeline. */
+lochan_status rollback_orphans(const struct locked_table *locked, const char *time,
+                               lochan_error *err);
+
+/* The write that a pending rollback is aimed at; its `time` is NULL if the plan cannot be read. */
+lochan_status rollback_read_target(const struct locked_table *locked,
+                                   const struct instant *rollback, struct arena *arena,
+                                   struct instant *target, lochan_error *err);
+
+/* Removes those of the partitions that hold nothing, unless a write other than that of `time` is
+ * pending and may be about to use them. */
+lochan_status rollback_empty_partitions(const struct locked_table *locked, const char *time,
+                                        struct name_list partitions, lochan_error *err);
+
+/* Takes a write whose data files have been removed off the timeline. Both steps become durable, and
+ * in that order: a file with no instant would count as committed once the timeline starts later. */
+lochan_status rollback_erase_instant(const struct table *table, const struct instant *instant,
+                                     lochan_error *err);
+
+/* Removes the markers, then the heartbeat, of a write that is no longer pending. */
+lochan_status rollback_forget_writer(struct storage *storage, const char *time, lochan_error *err);
+
+#endif

@@ -1,0 +1,326 @@
+/* The commit protocol.
+ *
+ * A write with instant time T passes through these states. (L) marks a step under the table's lock.
+ *
+ *   begun      (L) heartbeat, T.commit.requested, T.inflight
+ *   announced      a marker for each data file; (L) the marker of each new partition; one sync
+ *   written        the data files; one sync
+ *   committed  (L) the checks, then T_C.commit, whose atomic creation is the commit
+ *   closed         markers removed, then the heartbeat
+ *
+ * A write that fails removes its data files, its timeline files, its markers and its heartbeat, in
+ * that order. If its process dies instead, the next writer does the same, as a rollback instant.
+ *
+ * Invariants, which hold after a kill or a power cut at any point:
+ *
+ *   1. A data file exists only while its instant is on the timeline or archived. Readers take a
+ *      file that is older than the timeline for committed, so a stray one would surface some day.
+ *   2. A data file of a pending write has a marker, since Hudi's rollback looks nowhere else.
+ *   3. A completed file is whole, and every file that it lists is durable. No other file of T
+ * exists.
+ *   4. T and C are later than every time that was on the timeline when they were chosen.
+ *   5. Nothing that the write read was changed between its snapshot and its commit (conflict.c).
+ *   6. A lochan write is rolled back by lochan only when its process has let go of the heartbeat.
+ *
+ * No data is written under the lock, so writers that do not conflict run side by side. */
+#include "commit/transaction.h"
+
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "commit/conflict.h"
+#include "commit/markers.h"
+#include "commit/recovery.h"
+#include "table/heartbeat.h"
+#include "table/instant_file.h"
+#include "table/lock.h"
+#include "table/partition.h"
+
+/* Removing an empty partition is not worth a long wait for the lock. */
+enum { TIDY_WAIT_MS = 1000 };
+
+enum outcome { OUTCOME_NONE, OUTCOME_COMMITTED, OUTCOME_UNCERTAIN };
+
+struct transaction {
+    struct table *table;
+    struct arena arena;
+    struct instant_clock clock;
+    char time[INSTANT_TEXT_BYTES];
+    struct instant instant;
+    struct heartbeat *heartbeat;
+    enum outcome outcome;
+
+    pthread_mutex_t mutex;        /* for the rest */
+    struct name_set files;        /* the paths that were announced */
+    struct buffer new_partitions; /* const char *, in `arena` */
+};
+
+/* ---- The lock ---- */
+
+struct section {
+    struct table_lock *lock;
+    struct locked_table locked;
+};
+
+/* The section must be left, also after a failure. */
+static lochan_status enter(struct transaction *transaction, int64_t wait_ms,
+                           struct section *section, lochan_error *err) {
+    const struct table *table = transaction->table;
+    *section = (struct section){.locked = {.table = table, .clock = &transaction->clock}};
+    TRY(lock_acquire(table, wait_ms, &section->lock, err));
+    return timeline_list(table->storage, table->layout.timeline_folder, &section->locked.timeline,
+                         err);
+}
+
+static void leave(struct section *section) {
+    if (section->lock) instant_clock_let_pass(section->locked.clock);
+    lock_release(section->lock);
+    timeline_release(&section->locked.timeline);
+}
+
+/* ---- Beginning ---- */
+
+static lochan_status create_instant(struct transaction *transaction, lochan_error *err) {
+    struct storage *storage = transaction->table->storage;
+    const char *folder = transaction->table->layout.timeline_folder;
+    struct instant *instant = &transaction->instant;
+    /* Hudi tells an overwrite from clustering by these two records, and fails if they are empty. */
+    bool replaces = instant_is(instant, "replacecommit");
+    struct commit_metadata workload = {.operation = "INSERT_OVERWRITE"};
+    TRY(instant_file_write(storage, folder, instant,
+                           replaces ? RECORD_REQUESTED_REPLACE : RECORD_NONE,
+                           replaces ? json_object() : NULL, err));
+    instant->state = INSTANT_INFLIGHT;
+    return instant_file_write(storage, folder, instant, replaces ? RECORD_COMMIT : RECORD_NONE,
+                              replaces ? commit_to_record(&workload) : NULL, err);
+}
+
+static lochan_status begin_locked(struct transaction *transaction, struct locked_table *locked,
+                                  lochan_error *err) {
+    struct table *table = transaction->table;
+    char time[INSTANT_TEXT_BYTES];
+    /* Refusals come first, so that a wrong zone is not recorded. */
+    TRY(conflict_check_restore(&locked->timeline, err));
+    TRY(instant_clock_next(locked->clock, &locked->timeline, time, err));
+    if (table->exists) TRY(table_check_still_writable(table, err));
+    if (!table->exists || table->has_unsaved_properties) TRY(table_save(table, err));
+
+    TRY(recovery_run(locked, err));
+    if (strcmp(time, locked->clock->last) != 0)
+        TRY(instant_clock_next(locked->clock, &locked->timeline, time, err));
+    memcpy(transaction->time, time, strlen(time) + 1);
+    TRY(heartbeat_start(table, time, &transaction->heartbeat, err));
+    return create_instant(transaction, err);
+}
+
+lochan_status transaction_begin(struct table *table, bool replaces, struct transaction **out,
+                                lochan_error *err) {
+    *out = NULL;
+    struct transaction *transaction = mem_calloc(1, sizeof *transaction);
+    if (!transaction) return error_no_memory(err);
+    transaction->table = table;
+    transaction->instant = (struct instant){.time = transaction->time,
+                                            .action = replaces ? "replacecommit" : "commit"};
+    pthread_mutex_init(&transaction->mutex, NULL);
+
+    struct section section = {0};
+    lochan_status status;
+    TRY_OR_DONE(instant_clock_open(table->layout.timeline_zone, &transaction->arena,
+                                   &transaction->clock, err));
+    TRY_OR_DONE(enter(transaction, table->settings.lock_wait_ms, &section, err));
+    status = begin_locked(transaction, &section.locked, err);
+done:
+    leave(&section);
+    if (status == LOCHAN_OK)
+        *out = transaction;
+    else
+        transaction_close(transaction);
+    return status;
+}
+
+const char *transaction_instant(const struct transaction *transaction) { return transaction->time; }
+
+/* ---- Announcing ---- */
+
+static lochan_status add_path(struct name_set *paths, const struct write_stat *file,
+                              lochan_error *err) {
+    struct arena scratch = {0};
+    uint32_t number;
+    const char *path = storage_join(&scratch, file->partition, file->file_name);
+    lochan_status status =
+        path ? name_set_add(paths, bytes_of(path), &number, err) : error_no_memory(err);
+    arena_release(&scratch);
+    return status;
+}
+
+/* Takes the lock the first time that it is needed. */
+static lochan_status ensure_partition(struct transaction *transaction, const char *partition,
+                                      struct table_lock **lock, lochan_error *err) {
+    const struct table *table = transaction->table;
+    bool exists;
+    TRY(partition_exists(table->storage, partition, &exists, err));
+    if (exists) return LOCHAN_OK;
+    const char *copy = arena_strdup(&transaction->arena, partition);
+    if (!copy) return error_no_memory(err);
+    buffer_append(&transaction->new_partitions, (const void *)&copy, sizeof copy);
+    TRY(buffer_status(&transaction->new_partitions, err));
+    if (!*lock) TRY(lock_acquire(table, table->settings.lock_wait_ms, lock, err));
+    return partition_create(table->storage, partition, transaction->time, err);
+}
+
+lochan_status transaction_announce(struct transaction *transaction, const struct write_stat *files,
+                                   size_t count, lochan_error *err) {
+    struct storage *storage = transaction->table->storage;
+    struct table_lock *lock = NULL;
+    lochan_status status = LOCHAN_OK;
+    pthread_mutex_lock(&transaction->mutex);
+    for (size_t i = 0; i < count; i++) {
+        TRY_OR_DONE(markers_write(storage, transaction->time, &files[i], err));
+        TRY_OR_DONE(add_path(&transaction->files, &files[i], err));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!files[i].previous_file_name)
+            TRY_OR_DONE(ensure_partition(transaction, files[i].partition, &lock, err));
+done:
+    lock_release(lock);
+    pthread_mutex_unlock(&transaction->mutex);
+    return status == LOCHAN_OK ? storage_sync(storage, err) : status;
+}
+
+/* Removes the announced files that are not in `kept`. */
+static lochan_status remove_files(const struct transaction *transaction,
+                                  const struct name_set *kept, lochan_error *err) {
+    for (size_t i = 0; i < name_set_count(&transaction->files); i++) {
+        struct bytes path = name_set_get(&transaction->files, i);
+        if (name_set_find(kept, path) == NAME_ABSENT)
+            TRY(storage_remove(transaction->table->storage, (const char *)path.data, err));
+    }
+    return LOCHAN_OK;
+}
+
+/* ---- Committing ---- */
+
+/* Readers find files by listing, so one that the commit leaves out must not stay. */
+static lochan_status settle_files(const struct transaction *transaction,
+                                  const struct commit_metadata *metadata, lochan_error *err) {
+    struct name_set listed = {0};
+    lochan_status status = LOCHAN_OK;
+    for (size_t i = 0; i < metadata->stat_count; i++)
+        TRY_OR_DONE(add_path(&listed, &metadata->stats[i], err));
+    TRY_OR_DONE(remove_files(transaction, &listed, err));
+    status = storage_sync(transaction->table->storage, err);
+done:
+    name_set_release(&listed);
+    return status;
+}
+
+static lochan_status publish(struct transaction *transaction, const char *path, struct bytes body,
+                             lochan_error *err) {
+    struct storage *storage = transaction->table->storage;
+    lochan_status status = storage_put(storage, path, body, STORAGE_PUBLISH, err);
+    if (status != LOCHAN_OK) {
+        struct storage_entry entry;
+        lochan_status found = storage_stat(storage, path, &entry, NULL);
+        if (found == LOCHAN_NOT_FOUND) return error_wrap(err, status, "committing");
+        /* If it is there, readers may have seen it, and all that is left is to make it durable. */
+        if (found != LOCHAN_OK || storage_put(storage, path, body, STORAGE_REPLACE, NULL)) {
+            transaction->outcome = OUTCOME_UNCERTAIN;
+            return error_wrap(err, LOCHAN_UNCERTAIN,
+                              "commit %s may or may not have landed; look for it in the timeline",
+                              transaction->time);
+        }
+    }
+    transaction->outcome = OUTCOME_COMMITTED;
+    return LOCHAN_OK;
+}
+
+static lochan_status commit_locked(struct transaction *transaction, const struct section *section,
+                                   const struct commit_metadata *metadata,
+                                   const struct read_set *reads, struct bytes body,
+                                   char completion[INSTANT_TEXT_BYTES], lochan_error *err) {
+    const struct locked_table *locked = &section->locked;
+    TRY(table_check_still_writable(transaction->table, err));
+    TRY(conflict_check(locked, transaction->time, metadata, reads, err));
+    TRY(instant_clock_next(locked->clock, &locked->timeline, completion, err));
+    struct instant completed = transaction->instant;
+    completed.completion = completion;
+    const char *path =
+        instant_path(&transaction->arena, locked->timeline.folder, &completed, INSTANT_COMPLETED);
+    if (!path) return error_no_memory(err);
+    TRY(lock_check(section->lock, err));
+    return publish(transaction, path, body, err);
+}
+
+lochan_status transaction_commit(struct transaction *transaction,
+                                 const struct commit_metadata *metadata,
+                                 const struct read_set *reads, char completion[INSTANT_TEXT_BYTES],
+                                 lochan_error *err) {
+    if (metadata->batch_id && !utf8_is_valid(bytes_of(metadata->batch_id)))
+        return error_set(err, LOCHAN_USAGE, "the batch id is not UTF-8");
+    enum instant_record kind =
+        instant_is(&transaction->instant, "commit") ? RECORD_COMMIT : RECORD_REPLACE_COMMIT;
+    struct buffer body = {0};
+    struct section section = {0};
+    lochan_status status;
+    TRY_OR_DONE(instant_file_encode(kind, commit_to_record(metadata), &body, err));
+    TRY_OR_DONE(settle_files(transaction, metadata, err));
+    TRY_OR_DONE(enter(transaction, transaction->table->settings.lock_wait_ms, &section, err));
+    status =
+        commit_locked(transaction, &section, metadata, reads, buffer_bytes(&body), completion, err);
+done:
+    leave(&section);
+    buffer_release(&body);
+    return status;
+}
+
+/* ---- Closing ---- */
+
+/* An empty partition does no harm, so a failure here is passed over. */
+static void remove_new_partitions(struct transaction *transaction) {
+    struct name_list partitions = {BUFFER_ITEMS(&transaction->new_partitions, const char *),
+                                   BUFFER_COUNT(&transaction->new_partitions, const char *)};
+    if (!partitions.count) return;
+    struct section section;
+    int64_t wait_ms = MIN(transaction->table->settings.lock_wait_ms, TIDY_WAIT_MS);
+    if (enter(transaction, wait_ms, &section, NULL) == LOCHAN_OK)
+        (void)rollback_empty_partitions(&section.locked, transaction->time, partitions, NULL);
+    leave(&section);
+}
+
+static lochan_status clear_up(struct transaction *transaction, lochan_error *err) {
+    /* The next writer sees whether it landed, and acts on that. */
+    if (transaction->outcome == OUTCOME_UNCERTAIN) return LOCHAN_OK;
+    if (transaction->outcome == OUTCOME_NONE) {
+        TRY(remove_files(transaction, &(struct name_set){0}, err));
+        remove_new_partitions(transaction);
+        TRY(rollback_erase_instant(transaction->table, &transaction->instant, err));
+    }
+    return rollback_forget_writer(transaction->table->storage, transaction->time, err);
+}
+
+void transaction_close(struct transaction *transaction) {
+    if (!transaction) return;
+    lochan_error problem;
+    /* Without a heartbeat there is no instant, and its time may be another writer's by now. */
+    if (transaction->heartbeat && clear_up(transaction, &problem) != LOCHAN_OK)
+        context_warn(transaction->table->context, "the next write will clear up after %s: %s",
+                     transaction->time, problem.message);
+    heartbeat_stop(transaction->heartbeat);
+    pthread_mutex_destroy(&transaction->mutex);
+    name_set_release(&transaction->files);
+    buffer_release(&transaction->new_partitions);
+    arena_release(&transaction->arena);
+    mem_free(transaction);
+}
+
+lochan_status commit_find_batch(const struct table *table, const char *batch_id,
+                                const struct instant **out, lochan_error *err) {
+    return timeline_find_batch(table->storage, &table->timeline, batch_id, out, err);
+}
+
+lochan_status commit_save_table(struct table *table, lochan_error *err) {
+    struct table_lock *lock;
+    TRY(lock_acquire(table, table->settings.lock_wait_ms, &lock, err));
+    lochan_status status = table_save(table, err);
+    lock_release(lock);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* Choosing instant times: 17 digits, yyyyMMddHHmmssSSS, on the clocks of the table's zone. */
+#ifndef LOCHAN_TABLE_INSTANT_TIME_H
+#define LOCHAN_TABLE_INSTANT_TIME_H
+
+#include "base/time_zone.h"
+#include "table/timeline.h"
+
+/* A timeline that is ahead by no more than this is put down to the skew between machines' clocks,
+ * and waited for. */
+#define INSTANT_MAX_SKEW_MS 5000
+
+struct instant_clock {
+    const struct time_zone *zone;
+    const char *zone_name;
+    int64_t (*now_ms)(void); /* since 1970, UTC */
+    void (*sleep_ms)(int64_t milliseconds);
+    char last[INSTANT_TEXT_BYTES]; /* the last time that it gave out */
+};
+
+/* The system's clock. The zone lives in `arena`; its name is borrowed. */
+lochan_status instant_clock_open(const char *zone_name, struct arena *arena,
+                                 struct instant_clock *out, lochan_error *err);
+
+/* For the holder of the table's lock: the present time, as soon as it is later than every time in
+ * `timeline` and the clock's last. A timeline that is far ahead is refused. */
+lochan_status instant_clock_next(struct instant_clock *clock, const struct timeline *timeline,
+                                 char out[INSTANT_TEXT_BYTES], lochan_error *err);
+
+/* Waits out what is left of the last time's millisecond. Hudi takes its times from the clock alone,
+ * so the lock must be kept until then. */
+void instant_clock_let_pass(const struct instant_clock *clock);
+
+#endif
