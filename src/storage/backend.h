@@ -7,7 +7,12 @@
 
 #define STORAGE_TEMPORARY_PREFIX ".lochan-partial-"
 
-enum storage_removal { STORAGE_REMOVE_DURABLY, STORAGE_REMOVE_FLEETING, STORAGE_REMOVE_TREE };
+enum storage_removal {
+    STORAGE_REMOVE_DURABLY,
+    STORAGE_REMOVE_FLEETING,
+    STORAGE_REMOVE_FOLDER,
+    STORAGE_REMOVE_TREE,
+};
 
 struct storage_ops {
     /* Appends a struct storage_entry for each name, in any order. */

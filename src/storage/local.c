@@ -250,23 +250,21 @@ static int remove_visited(const char *path, const struct stat *about, int kind, 
     return (kind == FTW_DP ? rmdir(path) : unlink(path)) == 0 || errno == ENOENT ? 0 : -1;
 }
 
-static bool remove_one(const struct path *path) {
-    if (!remove_hadoop_checksum(path)) return false;
-    if (unlink(path->text) == 0) return true;
-    return errno == EISDIR && (rmdir(path->text) == 0 || errno == ENOTEMPTY);
+static bool remove_path(const struct path *path, enum storage_removal how) {
+    if (how == STORAGE_REMOVE_FOLDER) return rmdir(path->text) == 0 || errno == ENOTEMPTY;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe without FTW_CHDIR
+    if (how == STORAGE_REMOVE_TREE)
+        return !nftw(path->text, remove_visited, 8, FTW_DEPTH | FTW_PHYS);
+    return remove_hadoop_checksum(path) && unlink(path->text) == 0;
 }
 
 static lochan_status local_remove(struct storage *self, const char *path, enum storage_removal how,
                                   lochan_error *err) {
     struct path full;
     TRY(resolve(self, path, &full, err));
-    bool removed = how == STORAGE_REMOVE_TREE
-                       // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe without FTW_CHDIR
-                       ? nftw(full.text, remove_visited, 8, FTW_DEPTH | FTW_PHYS) == 0
-                       : remove_one(&full);
-    if (!removed && errno != ENOENT && errno != ENOTDIR)
+    if (!remove_path(&full, how) && errno != ENOENT && errno != ENOTDIR)
         return error_system(err, errno, "removing %s", full.text);
-    if (how != STORAGE_REMOVE_DURABLY) return LOCHAN_OK;
+    if (how == STORAGE_REMOVE_FLEETING || how == STORAGE_REMOVE_TREE) return LOCHAN_OK;
     return unsynced_add_folder(unsynced_of(self), folder_of(&full), err);
 }
 

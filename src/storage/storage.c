@@ -152,6 +152,10 @@ lochan_status storage_discard(struct storage *storage, const char *path, lochan_
     return remove_checked(storage, path, STORAGE_REMOVE_FLEETING, err);
 }
 
+lochan_status storage_remove_folder(struct storage *storage, const char *path, lochan_error *err) {
+    return remove_checked(storage, path, STORAGE_REMOVE_FOLDER, err);
+}
+
 lochan_status storage_remove_tree(struct storage *storage, const char *folder, lochan_error *err) {
     return remove_checked(storage, folder, STORAGE_REMOVE_TREE, err);
 }

@@ -66,8 +66,10 @@ bool storage_is_temporary_name(const char *name);
 /* Sets the time of an existing file to now. */
 lochan_status storage_touch(struct storage *storage, const char *path, lochan_error *err);
 lochan_status storage_make_folder(struct storage *storage, const char *path, lochan_error *err);
-/* Removes a file, or a folder if it is empty. Removing what is missing succeeds. */
+/* Removing what is missing succeeds. */
 lochan_status storage_remove(struct storage *storage, const char *path, lochan_error *err);
+/* Leaves anything but an empty folder as it is. */
+lochan_status storage_remove_folder(struct storage *storage, const char *path, lochan_error *err);
 /* Follows no links. Like storage_discard, it is not made durable. */
 lochan_status storage_remove_tree(struct storage *storage, const char *folder, lochan_error *err);
 /* Makes durable every file finished, name made and storage_remove done so far. */

@@ -108,7 +108,7 @@ static lochan_status remove_if_empty(struct storage *storage, const char *partit
     TRY(storage_remove(storage, path, err));
     for (char *slash; (slash = strrchr(path, '/'));) {
         *slash = '\0';
-        TRY(storage_remove(storage, path, err));
+        TRY(storage_remove_folder(storage, path, err));
     }
     return LOCHAN_OK;
 }
