@@ -2,6 +2,19 @@
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+#define VALUE(c)                                                                                   \
+    ((c) >= 'A' && (c) <= 'Z'   ? (uint8_t)((c) - 'A')                                             \
+     : (c) >= 'a' && (c) <= 'z' ? (uint8_t)((c) - 'a' + 26)                                        \
+     : (c) >= '0' && (c) <= '9' ? (uint8_t)((c) - '0' + 52)                                        \
+     : (c) == '+'               ? 62                                                               \
+     : (c) == '/'               ? 63                                                               \
+                                : 0xff)
+#define VALUES_4(c) VALUE(c), VALUE((c) + 1), VALUE((c) + 2), VALUE((c) + 3)
+#define VALUES_16(c) VALUES_4(c), VALUES_4((c) + 4), VALUES_4((c) + 8), VALUES_4((c) + 12)
+#define VALUES_64(c) VALUES_16(c), VALUES_16((c) + 16), VALUES_16((c) + 32), VALUES_16((c) + 48)
+
+const uint8_t base64_values[256] = {VALUES_64(0), VALUES_64(64), VALUES_64(128), VALUES_64(192)};
+
 void base64_encode(struct bytes raw, struct buffer *out) {
     uint8_t *to = buffer_extend(out, (raw.size + 2) / 3 * 4);
     if (!to) return;
@@ -17,30 +30,18 @@ void base64_encode(struct bytes raw, struct buffer *out) {
     }
 }
 
-int base64_digit(uint8_t character) {
-    if (character >= 'a' && character <= 'z') return character - 'a' + 26;
-    if (character >= 'A' && character <= 'Z') return character - 'A';
-    if (character >= '0' && character <= '9') return character - '0' + 52;
-    return character == '+' ? 62 : character == '/' ? 63 : -1;
-}
-
 bool base64_decode(struct bytes text, struct buffer *out) {
     if (text.size % 4 != 0 || !buffer_reserve(out, text.size / 4 * 3)) return false;
     size_t padding = 0;
     while (padding < MIN(text.size, 2) && text.data[text.size - 1 - padding] == '=') padding++;
     size_t digits = text.size - padding;
 
-    /* A table spares the loop the branches of base64_digit, which random data would mispredict. */
-    uint8_t values[256];
-    memset(values, 0xff, sizeof values);
-    for (uint8_t i = 0; i < 64; i++) values[(uint8_t)alphabet[i]] = i;
-
     uint8_t *to = out->data + out->size;
     uint32_t seen = 0;
     for (size_t i = 0; i < text.size; i += 4, to += 3) {
-        uint32_t a = values[text.data[i]], b = values[text.data[i + 1]];
-        uint32_t c = i + 2 < digits ? values[text.data[i + 2]] : 0;
-        uint32_t d = i + 3 < digits ? values[text.data[i + 3]] : 0;
+        uint32_t a = base64_values[text.data[i]], b = base64_values[text.data[i + 1]];
+        uint32_t c = i + 2 < digits ? base64_values[text.data[i + 2]] : 0;
+        uint32_t d = i + 3 < digits ? base64_values[text.data[i + 3]] : 0;
         seen |= a | b | c | d;
         store_be32(to, a << 26 | b << 20 | c << 14 | d << 8);
     }

@@ -98,7 +98,7 @@ void bloom_builder_release(struct bloom_builder *builder) { buffer_release(&buil
 /* Bit `index` of the decoded bytes, counted from the most significant of the first. A character
  * that is not base64 reads as ones, so that damage can only cause a false positive. */
 static bool text_bit(struct bytes text, uint64_t index) {
-    return ((unsigned)base64_digit(text.data[index / 6]) >> (5 - index % 6)) & 1;
+    return (base64_values[text.data[index / 6]] >> (5 - index % 6)) & 1;
 }
 
 /* Decodes `size` bytes from `offset`; the cursor has failed if the text is too short. */
