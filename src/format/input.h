@@ -19,7 +19,9 @@ struct input_options {
     uint64_t header_line;  /* the line that names the columns, from 1 */
     const char *encoding;  /* "utf-8", "utf-16le", "utf-16be", "latin1" or "windows-1252" */
     const char *null_text; /* an unquoted field that means null, besides the empty one */
-    size_t block_bytes;    /* how much text a part holds; not an option, but tests shrink it */
+    /* Set by --missing keep: a JSON row that leaves out one of its file's columns is refused. */
+    bool absent_is_not_null;
+    size_t block_bytes; /* how much text a part holds; not an option, but tests shrink it */
 };
 
 /* Sets a source for each path, "-" being standard input; on failure none is left open. A source

@@ -72,6 +72,7 @@ static struct input_options input_options_of(const struct values *values) {
         .header_line = (uint64_t)number(values, OPTION_HEADER_LINE),
         .encoding = values->of[OPTION_ENCODING],
         .null_text = values->of[OPTION_NULL_TEXT],
+        .absent_is_not_null = number(values, OPTION_MISSING) == MISSING_KEEP,
     };
 }
 

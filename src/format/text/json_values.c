@@ -116,6 +116,17 @@ static lochan_status refuse_repeat(struct bytes key, lochan_error *err) {
     return error_set(err, LOCHAN_REFUSED, "an object has the key '%.*s' twice", BYTES_QUOTED(key));
 }
 
+/* Hudi's own columns, such as the delete marker, have no stored value to keep. */
+static lochan_status allow_absent(struct block_reader *reader, const char *column,
+                                  lochan_error *err) {
+    if (!reader->file->options->absent_is_not_null || strncmp(column, "_hoodie_", 8) == 0)
+        return LOCHAN_OK;
+    reader->column = column;
+    return error_set(err, LOCHAN_REFUSED,
+                     "the row leaves out a column that other rows have; --missing keep needs the "
+                     "same columns in every row");
+}
+
 /* Each of the columns has `length` rows before, and one more after. */
 static lochan_status append_members(struct block_reader *reader, const struct shape *shape,
                                     size_t count, struct column *columns, size_t column_count,
@@ -130,8 +141,12 @@ static lochan_status append_members(struct block_reader *reader, const struct sh
         lochan_status status = json_append(reader, member, &columns[number], err);
         if (status != LOCHAN_OK) return fail_in_member(reader, member, status, err);
     }
-    for (size_t i = 0; count < column_count && i < column_count; i++)
-        if (columns[i].length == length) column_append_nulls(&columns[i], 1);
+    bool is_row = shape == &reader->file->shape;
+    for (size_t i = 0; count < column_count && i < column_count; i++) {
+        if (columns[i].length > length) continue;
+        if (is_row) TRY(allow_absent(reader, columns[i].field->name, err));
+        column_append_nulls(&columns[i], 1);
+    }
     return LOCHAN_OK;
 }
 
