@@ -57,5 +57,8 @@ lochan_status parquet_layout_build(const struct parquet_element *elements, size_
 bool parquet_bounds_are_trusted(const struct parquet_footer *footer, size_t leaf_index,
                                 const struct parquet_leaf *leaf,
                                 const struct parquet_statistics *statistics);
+bool parquet_null_count_is_trusted(const struct parquet_footer *footer,
+                                   const struct parquet_leaf *leaf,
+                                   const struct parquet_statistics *statistics);
 
 #endif

@@ -116,7 +116,9 @@ struct parquet_chunk {
     int64_t value_count;
     int64_t uncompressed_bytes;
     struct parquet_extent pages; /* all of them, from the dictionary page if there is one */
-    uint64_t data_page_offset;   /* above pages.offset if there is a dictionary page */
+    /* Above pages.offset if there is a dictionary page, but some writers point it at that page. */
+    uint64_t data_page_offset;
+    bool always_compressed; /* derived: the writer's version 2 pages wrongly deny it */
     struct parquet_statistics statistics;
     size_t page_count_length; /* encoding_stats; 0 if absent */
     const struct parquet_page_count *page_counts;
@@ -176,6 +178,9 @@ struct parquet_page_index {
 
 lochan_status parquet_decode_footer(struct bytes raw, struct arena *arena,
                                     struct parquet_footer *out, lochan_error *err);
+/* Whether `created_by` names this program, in a release before major.minor.patch or in none. */
+bool parquet_written_before(const struct parquet_footer *footer, const char *program, int major,
+                            int minor, int patch);
 /* Sets `size` to the header's length. */
 lochan_status parquet_decode_page_header(struct bytes raw, struct parquet_page_header *out,
                                          size_t *size, lochan_error *err);

@@ -63,6 +63,7 @@ struct parquet_values {
     struct bytes plain;
     /* BYTE_ARRAY, once indexed: where each value's length is in `plain`, then the end. */
     const uint32_t *starts;
+    size_t longest; /* BYTE_ARRAY, once indexed */
 };
 
 /* A value without its length. Byte arrays must have been indexed. */

@@ -1,0 +1,20 @@
+/* Counting decoded levels. */
+#ifndef LOCHAN_FORMAT_PARQUET_READ_LEVELS_H
+#define LOCHAN_FORMAT_PARQUET_READ_LEVELS_H
+
+#include "base/bytes.h"
+
+/* How many of `count` levels equal `level`. A block's sum fits a byte, so that the compiler can
+ * keep sixteen sums in a vector. */
+static inline size_t levels_count(const uint8_t *levels, size_t count, uint8_t level) {
+    size_t total = 0;
+    for (size_t done = 0, block; done < count; done += block) {
+        uint8_t sum = 0;
+        block = MIN(count - done, 240);
+        for (size_t i = 0; i < block; i++) sum += levels[done + i] == level;
+        total += sum;
+    }
+    return total;
+}
+
+#endif
