@@ -24,6 +24,8 @@ static void records_and_quotes(void **state) {
         CASE("a,b\n1,x\n,\n2,y\n,,\n", TWO_ROWS, .warning = "skipped 2 rows"),
         CASE("\"a\",\"b\"\n\"1\",\"x\"\n\"2\", \"y\" \n", TWO_ROWS),
         CASE(" a , b \n 1 ,x\n2,y\n", TWO_ROWS),
+        CASE("a, b\n1, \"x\"\n2,  y \n", TWO_ROWS),
+        CASE("a,b\n1, x\n", "struct<a: int64, b: string> [1,' x']"),
         CASE("a,b,\n1,x,\n2,y,\n", TWO_ROWS),
         CASE("a,b\n1,x,\n2,y,\n", TWO_ROWS),
         CASE("a,b,,\n1,x\n2,y\n", TWO_ROWS),

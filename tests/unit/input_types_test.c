@@ -30,6 +30,9 @@ static void numbers(void **state) {
         CASE("a\n\"1\"\n\"\"\n", "struct<a: int64> [1] [null]"),
         CASE("a\nTRUE\nfalse\n", "struct<a: boolean> [true] [false]"),
         CASE("a\ntrue\n1\n", "struct<a: string> ['true'] ['1']"),
+        CASE("a\n1\n−2\n", "struct<a: int64> [1] [-2]"),
+        CASE("a\n1\nTotal\n", "struct<a: string> ['1'] ['Total']",
+             .warning = "row 2 (line 3), column a: 'Total' makes the column text"),
         CASE("a\n1\nNA\n", "struct<a: string> ['1'] ['NA']", .warning = "--null-text 'NA'"),
     };
     check_input_cases(cases, COUNT_OF(cases));
@@ -47,13 +50,17 @@ static void decimal_marks(void **state) {
              .options.decimal_mark = '.'),
         CASE("a;b\n1,234;0,5\n", "struct<a: double, b: double> [1.234,0.5]"),
         CASE("a;b\n1.234;0.5\n", "struct<a: double, b: double> [1.234,0.5]"),
+        CASE("a;b\n1.234;1.000,5\n", "struct<a: int64, b: double> [1234,1000.5]"),
+        CASE("a;b\n1 234;1 000,5\n", "struct<a: int64, b: double> [1234,1000.5]"),
+        CASE("a;b\n1 234;1.000,5\n", "struct<a: string, b: double> ['1 234',1000.5]"),
         CASE("a;b\n1.234;0,5\n", "!--decimal-mark"),
         CASE("a;b\n1.234;1 000,5\n2.000,5;1\n",
              "struct<a: double, b: double> [1234.0,1000.5] [2000.5,1.0]"),
         CASE("a\n\"1,234.5\"\n\"1,000\"\n", "struct<a: double> [1234.5] [1000.0]"),
         CASE("a\n\"1,5\"\n", "struct<a: double> [1.5]", .warning = "decimal comma"),
         CASE("a,b\n\"1,5\",0.5\n", "struct<a: string, b: double> ['1,5',0.5]"),
-        CASE("a;b\n1,5;1,234\n2.5;x\n", "struct<a: string, b: string> ['1,5','1,234'] ['2.5','x']"),
+        CASE("a;b\n1,5;1,234\n2.5;x\n", "struct<a: string, b: string> ['1,5','1,234'] ['2.5','x']",
+             .warning = "'x'"),
         CASE("a,b\n192.168.100.200,555 123\n",
              "struct<a: string, b: string> ['192.168.100.200','555 123']"),
     };
@@ -79,7 +86,8 @@ static void dates(void **state) {
         CASE("a,b\n03/04/2025,13/04/2025\n",
              "struct<a: date, b: date> ['2025-04-03','2025-04-13']"),
         CASE("a\n13/04/2025\n04/13/2025\n", "struct<a: string> ['13/04/2025'] ['04/13/2025']"),
-        CASE("a\n03/04/2025\nsoon\n", "struct<a: string> ['03/04/2025'] ['soon']"),
+        CASE("a\n03/04/2025\nsoon\n", "struct<a: string> ['03/04/2025'] ['soon']",
+             .warning = "'soon'"),
         CASE("a\n2025-01-02T03:04:05.000006+01:00\n2025-01-02\n1/13/2025 12:05 AM\n",
              "struct<a: timestamp(us,UTC)> ['2025-01-02T02:04:05.000006Z'] "
              "['2025-01-02T00:00:00Z'] ['2025-01-13T00:05:00Z']"),

@@ -257,6 +257,20 @@ static size_t usual_field_count(const struct sample *sample) {
     return usual;
 }
 
+/* Whether in the header and the first row a space follows every delimiter. */
+static bool is_padded(const struct sample *sample) {
+    const struct csv_field *fields = BUFFER_ITEMS(&sample->fields, struct csv_field);
+    for (size_t i = sample->header; i < MIN(sample->header + 2, sample->count); i++) {
+        const struct sampled *record = &sample->records[i];
+        for (size_t j = 1; j < record->width; j++) {
+            struct csv_field field = fields[record->first_field + j];
+            if (field.quoted ? field.data[-2] != ' ' : field.size && field.data[0] != ' ')
+                return false;
+        }
+    }
+    return sample->records[sample->header].width > 1 && sample->delimiter != ' ';
+}
+
 static lochan_status adopt(struct text_file *file, const struct sample *sample, lochan_error *err) {
     const struct sampled *header = &sample->records[sample->header];
     TRY(check_header(file, sample, err));
@@ -271,6 +285,7 @@ static lochan_status adopt(struct text_file *file, const struct sample *sample, 
     file->csv = (struct csv_layout){
         .delimiter = sample->delimiter,
         .field_count = field_count,
+        .padded = is_padded(sample),
         /* One column of a wider table is a list of keys, and no key is null. */
         .blank_is_row = field_count == 1 && !*null_text && (!table || table->child_count == 1),
         .null_text = bytes_of(null_text),

@@ -46,6 +46,15 @@ static lochan_status check_width(const struct block_reader *reader, lochan_error
                      count, count == 1 ? "" : "s", columns);
 }
 
+static void strip_padding(struct block_reader *reader) {
+    struct csv_field *fields = BUFFER_ITEMS(&reader->splitter.fields, struct csv_field);
+    for (size_t i = 0; i < field_count(reader); i++) {
+        struct bytes text = without_padding(csv_text(fields[i]));
+        if (!fields[i].quoted)
+            fields[i] = (struct csv_field){text.data, (uint32_t)text.size, false};
+    }
+}
+
 static lochan_status next(struct block_reader *reader, bool *found, lochan_error *err) {
     struct csv_splitter *splitter = &reader->splitter;
     for (*found = false; !*found && !csv_split_done(splitter);) {
@@ -62,6 +71,7 @@ static lochan_status next(struct block_reader *reader, bool *found, lochan_error
             *found = true;
         }
     }
+    if (reader->file->csv.padded) strip_padding(reader);
     return *found ? check_width(reader, err) : LOCHAN_OK;
 }
 

@@ -33,23 +33,23 @@ static size_t undouble_quotes(uint8_t *data, size_t size) {
 }
 
 /* `*place` moves from the opening quote to the byte that ends the field. */
-static lochan_status split_quoted(struct csv_splitter *splitter, size_t *place,
-                                  struct csv_field *field, lochan_error *err) {
-    struct bytes text = splitter->finder.text;
+static lochan_status split_quoted(struct csv_splitter *splitter, struct finder *finder,
+                                  size_t *place, struct csv_field *field, lochan_error *err) {
+    struct bytes text = finder->text;
     size_t begin = *place + 1, end;
     bool doubled = false;
     for (;;) {
-        end = finder_next(&splitter->finder);
+        end = finder_next(finder);
         if (end == text.size) return error_set(err, LOCHAN_REFUSED, "a quote is never closed");
         if (text.data[end] != '"') {
             splitter->lines += ends_line(text, end);
             continue;
         }
         if (!is_followed_by(text, end, '"')) break;
-        finder_next(&splitter->finder);
+        finder_next(finder);
         doubled = true;
     }
-    *place = finder_next(&splitter->finder);
+    *place = finder_next(finder);
     if (!only_spaces(text.data, end + 1, *place) ||
         (*place < text.size && text.data[*place] == '"'))
         return error_set(err, LOCHAN_REFUSED,
@@ -68,25 +68,28 @@ static lochan_status grow_fields(struct buffer *fields, lochan_error *err) {
 }
 
 lochan_status csv_split_record(struct csv_splitter *splitter, lochan_error *err) {
-    const struct bytes text = splitter->finder.text;
-    const uint8_t delimiter = splitter->finder.wanted[0];
+    struct finder finder = splitter->finder; /* a copy, which can stay in registers */
+    const struct bytes text = finder.text;
     struct buffer *fields = &splitter->fields;
     size_t begin = splitter->at, place;
     buffer_clear(fields);
     for (;;) {
-        place = finder_next(&splitter->finder);
-        struct csv_field field = {text.data + begin, (uint32_t)(place - begin), false};
+        if (fields->capacity - fields->size < sizeof(struct csv_field))
+            TRY(grow_fields(fields, err));
+        struct csv_field *field = (void *)(fields->data + fields->size);
+        place = finder_next(&finder);
+        *field = (struct csv_field){text.data + begin, (uint32_t)(place - begin), false};
         if (place < text.size && text.data[place] == '"') {
             if (!only_spaces(text.data, begin, place)) continue;
-            TRY(split_quoted(splitter, &place, &field, err));
+            TRY(split_quoted(splitter, &finder, &place, field, err));
         }
-        if (fields->capacity - fields->size < sizeof field) TRY(grow_fields(fields, err));
-        *(struct csv_field *)(void *)(fields->data + fields->size) = field;
-        fields->size += sizeof field;
-        if (place == text.size || text.data[place] != delimiter) break;
+        fields->size += sizeof *field;
+        if (place == text.size || text.data[place] != (uint8_t)finder.wanted) break;
         begin = place + 1;
     }
-    if (place < text.size && !ends_line(text, place)) place = finder_next(&splitter->finder);
+    if (place < text.size && !ends_line(text, place)) place = finder_next(&finder);
+    splitter->finder.window = finder.window;
+    splitter->finder.pending = finder.pending;
     splitter->at = MIN(place + 1, text.size);
     splitter->lines++;
     return LOCHAN_OK;

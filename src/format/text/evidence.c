@@ -34,6 +34,8 @@ void evidence_keep_example(struct evidence *evidence, enum example_kind kind, st
 
 /* ---- Numbers ---- */
 
+enum { INT64_SAFE_DIGITS = 18 };
+
 /* Whether the shortest spelling of the nearest double is the same number. */
 static bool survives_double(struct bytes plain, const struct number_form *form) {
     double value;
@@ -51,11 +53,10 @@ static bool survives_double(struct bytes plain, const struct number_form *form) 
 
 static void widen(struct number_range *range, struct bytes text, uint8_t mark,
                   const struct number_form *form) {
-    enum { INT64_SAFE_DIGITS = 18 };
     range->whole_digits = MAX(range->whole_digits, form->whole_digits);
     range->scale = MAX(range->scale, form->scale);
     range->fractional |= form->fractional;
-    range->grouped |= form->grouped;
+    range->grouping |= form->grouping;
     bool check_int64 = !form->fractional && form->whole_digits > INT64_SAFE_DIGITS;
     bool check_double = !range->beyond_double &&
                         (form->significant > DBL_DIG || form->whole_digits > DBL_MAX_10_EXP ||
@@ -68,26 +69,23 @@ static void widen(struct number_range *range, struct bytes text, uint8_t mark,
     if (check_double) range->beyond_double = !fits || !survives_double(plain_bytes(&plain), form);
 }
 
-/* The length of the run of digits that starts at `at`. */
-static size_t count_digits(struct bytes text, size_t at) {
-    size_t end = at;
-    while (end < text.size && is_digit(text.data[end])) end++;
-    return end - at;
-}
-
-/* Nearly every number is like 12 or -12.5: short, and open to one reading only. */
+/* Nearly every number is like 12 or -12.5: open to one reading only, and in need of no check. */
 static inline bool note_common_number(struct evidence *evidence, struct bytes text) {
     size_t sign = text.size && text.data[0] == '-';
     size_t whole = count_digits(text, sign), scale = 0, end = sign + whole;
-    if (whole == 0 || text.size > DBL_DIG || (whole > 1 && text.data[sign] == '0')) return false;
-    struct number_range *range = &evidence->numbers;
+    if (whole == 0 || (whole > 1 && text.data[sign] == '0')) return false;
+    struct number_range *range = end < text.size ? &evidence->with_point : &evidence->numbers;
+    if (text.size > DBL_DIG && !range->beyond_double) return false;
     if (end < text.size) {
+        if (text.data[end] != '.') return false;
         scale = count_digits(text, end + 1);
-        if (text.data[end] != '.' || scale == 0 || end + 1 + scale != text.size) return false;
+        if (scale == 0 || end + 1 + scale != text.size) return false;
         if (scale == 3 && whole <= 3 && !(evidence->seen & SEEN_POINT)) return false;
         evidence->seen |= SEEN_POINT;
-        range = &evidence->with_point;
         range->fractional = true;
+    } else if (whole > INT64_SAFE_DIGITS &&
+               (whole > INT64_SAFE_DIGITS + 1 || text.data[sign] == '9')) {
+        return false;
     }
     evidence->seen |= SEEN_NUMBER;
     range->whole_digits = MAX(range->whole_digits, (int64_t)whole);
@@ -117,6 +115,7 @@ static bool note_any_number(struct evidence *evidence, struct bytes text,
 }
 
 void evidence_note_number(struct evidence *evidence, struct bytes text) {
+    if (!memchr(text.data, '.', text.size) && note_common_number(evidence, text)) return;
     struct number_form form;
     bool finite = number_scan(text, '.', &form);
     evidence->seen |= finite ? SEEN_NUMBER : SEEN_NUMBER | SEEN_NOT_FINITE;
@@ -172,12 +171,17 @@ static void note_word(struct evidence *evidence, struct bytes text, const struct
     } else if (is_null_word(text)) {
         evidence->seen |= SEEN_NULL_WORD;
         evidence_keep_example(evidence, EXAMPLE_NULL_WORD, text, place);
+    } else if (is_not_finite(text)) {
+        evidence->seen |= SEEN_NOT_FINITE;
     } else {
-        evidence->seen |= is_not_finite(text) ? SEEN_NOT_FINITE : SEEN_TEXT;
+        evidence->seen |= SEEN_TEXT;
+        evidence_keep_example(evidence, EXAMPLE_WORD, text, place);
     }
 }
 
 void evidence_note_field(struct evidence *evidence, struct bytes text, const struct place *place) {
+    if (!evidence->examples[EXAMPLE_FIELD].found && without_padding(text).size)
+        evidence_keep_example(evidence, EXAMPLE_FIELD, text, place);
     if (note_common_number(evidence, text)) return;
     text = without_padding(text);
     if (text.size == 0) {
@@ -207,7 +211,7 @@ void evidence_note_typed(struct evidence *evidence, enum type type, struct bytes
 bool looks_typed(struct bytes text) {
     struct evidence evidence = {0};
     evidence_note_field(&evidence, text, &(struct place){0});
-    return evidence.seen & (SEEN_BOOL | SEEN_NUMBER | SEEN_DATE | SEEN_TIMESTAMP);
+    return evidence.seen & SEEN_TYPED;
 }
 
 /* ---- Conclusions ---- */
@@ -216,7 +220,7 @@ void number_range_merge(struct number_range *into, const struct number_range *fr
     into->whole_digits = MAX(into->whole_digits, from->whole_digits);
     into->scale = MAX(into->scale, from->scale);
     into->fractional |= from->fractional;
-    into->grouped |= from->grouped;
+    into->grouping |= from->grouping;
     into->beyond_int64 |= from->beyond_int64;
     into->beyond_double |= from->beyond_double;
 }

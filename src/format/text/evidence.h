@@ -26,12 +26,14 @@ enum seen {
     SEEN_EITHER_FIRST = 1 << 16,
 
     SEEN_SCALAR = SEEN_OBJECT - 1,
+    SEEN_TYPED = SEEN_BOOL | SEEN_NUMBER | SEEN_DATE | SEEN_TIMESTAMP,
     SEEN_NESTED = SEEN_OBJECT | SEEN_ARRAY,
 };
 
 struct number_range {
     int64_t whole_digits, scale; /* the most of any number */
-    bool fractional, grouped, beyond_int64, beyond_double;
+    uint8_t grouping;
+    bool fractional, beyond_int64, beyond_double;
 };
 
 /* A record, counted from the start of its block. */
@@ -53,6 +55,8 @@ struct example {
 enum example_kind {
     EXAMPLE_AMBIGUOUS,
     EXAMPLE_NULL_WORD,
+    EXAMPLE_WORD,  /* text that is nothing else */
+    EXAMPLE_FIELD, /* any CSV field that is not blank */
     EXAMPLE_SCALAR,
     EXAMPLE_OBJECT,
     EXAMPLE_ARRAY,

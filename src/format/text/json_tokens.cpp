@@ -26,9 +26,11 @@ struct json_tokenizer {
     error_code add_elements(ondemand::value value, int depth);
 };
 
-void json_tokenizer::add(json_kind kind, std::string_view text) {
-    tokens.push_back(
-        {kind, static_cast<uint32_t>(text.size()), reinterpret_cast<const uint8_t *>(text.data())});
+inline void json_tokenizer::add(json_kind kind, std::string_view text) {
+    json_token &token = tokens.emplace_back();
+    token.kind = kind;
+    token.size = static_cast<uint32_t>(text.size());
+    token.text = reinterpret_cast<const uint8_t *>(text.data());
 }
 
 error_code json_tokenizer::add_members(ondemand::value value, int depth) {

@@ -28,8 +28,10 @@ static bool is_number(struct bytes text) {
     size_t sign = text.data[0] == '-';
     if (sign == text.size || !is_digit(text.data[sign]))
         return bytes_is(text, "NaN") || bytes_is(text, "Infinity") || bytes_is(text, "-Infinity");
+    size_t at = sign + count_digits(text, sign);
+    if (text.data[sign] == '0' && at > sign + 1) return false;
     struct number_form form;
-    return number_scan(text, '.', &form) && !form.grouped && !form.code;
+    return at == text.size || (number_scan(text, '.', &form) && !form.grouping);
 }
 
 static lochan_status fail_in_member(struct block_reader *reader, const struct shape *member,

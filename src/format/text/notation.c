@@ -49,15 +49,21 @@ static inline size_t tally_digits(struct reading *in, struct digit_tally *tally)
     return in->at - start;
 }
 
-static bool accept_group_separator(struct reading *in, uint8_t mark) {
-    static const char *const wide[] = {"\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
-    if (accept(in, mark == '.' ? ',' : '.') || accept(in, ' ') || accept(in, '\'')) return true;
-    for (size_t i = 0; peek(in) >= 0x80 && i < COUNT_OF(wide); i++) {
-        if (!starts_with(rest_of(in), wide[i])) continue;
-        in->at += strlen(wide[i]);
-        return true;
-    }
-    return false;
+static bool accept_text(struct reading *in, const char *text) {
+    bool found = peek(in) == (uint8_t)text[0] && starts_with(rest_of(in), text);
+    in->at += found ? strlen(text) : 0;
+    return found;
+}
+
+#define MINUS_SIGN "\u2212"
+
+/* Returns the separator's bit, or 0. */
+static uint8_t accept_group_separator(struct reading *in, uint8_t mark) {
+    static const char *const separators[] = {",", ".", " ", "'", "\u00a0", "\u202f", "\u2019"};
+    if (in->at == in->text.size || peek(in) == mark) return 0;
+    for (size_t i = 0; i < COUNT_OF(separators); i++)
+        if (accept_text(in, separators[i])) return (uint8_t)(1U << i);
+    return 0;
 }
 
 static bool read_exponent(struct reading *in, int *exponent) {
@@ -71,11 +77,12 @@ static bool read_exponent(struct reading *in, int *exponent) {
 bool number_scan(struct bytes text, uint8_t mark, struct number_form *out) {
     struct reading in = {text, 0};
     struct digit_tally tally = {0};
-    *out = (struct number_form){.code = !accept(&in, '-') && accept(&in, '+')};
+    bool negative = accept(&in, '-') || accept_text(&in, MINUS_SIGN);
+    *out = (struct number_form){.code = !negative && accept(&in, '+')};
     size_t first_group = tally_digits(&in, &tally);
     out->code |= first_group > 1 && tally.leading_zeros;
     if (first_group >= 1 && first_group <= 3 && !tally.leading_zeros)
-        for (; accept_group_separator(&in, mark); out->grouped = true)
+        for (uint8_t bit; (bit = accept_group_separator(&in, mark)); out->grouping |= bit)
             if (tally_digits(&in, &tally) != 3) return false;
     size_t whole = tally.count;
     out->fractional = accept(&in, mark);
@@ -96,7 +103,8 @@ bool number_scan(struct bytes text, uint8_t mark, struct number_form *out) {
 bool number_respell(struct bytes text, uint8_t mark, struct plain_text *out) {
     out->size = 0;
     if (text.size > sizeof out->data) return false;
-    for (size_t i = text.data[0] == '+'; i < text.size; i++) {
+    if (starts_with(text, MINUS_SIGN)) out->data[out->size++] = '-';
+    for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
         if (byte == mark)
             out->data[out->size++] = '.';
@@ -225,7 +233,8 @@ enum date_form date_respell(struct bytes text, bool month_first, struct plain_te
 /* ---- Into columns ---- */
 
 static void append_string(struct column *column, struct bytes text) {
-    buffer_append_bytes(&column->values, text);
+    uint8_t *to = buffer_extend(&column->values, text.size);
+    if (to) copy_with_slack(to, text.data, text.size);
     int32_t end = (int32_t)column->values.size; /* a block is far smaller than 2 GiB */
     buffer_append(&column->offsets, &end, sizeof end);
     column_add_row(column);
@@ -263,13 +272,34 @@ static lochan_status append_respelled(struct column *column, struct bytes text,
     return value_parse(column, text, err);
 }
 
+/* Up to 19 digits with no sign, eight at a step: each multiplication joins neighbouring lanes. */
+static inline bool parse_digits(struct bytes text, int64_t *out) {
+    uint64_t value = 0;
+    size_t at = 0;
+    if (text.size == 0 || text.size > 19) return false;
+    for (; at + 8 <= text.size; at += 8) {
+        uint64_t lanes = load_le64(text.data + at);
+        if (!are_eight_digits(lanes)) return false;
+        lanes &= 0x0f0f0f0f0f0f0f0f;
+        lanes = (lanes * 10 + (lanes >> 8)) & 0x00ff00ff00ff00ff;
+        lanes = (lanes * 100 + (lanes >> 16)) & 0x0000ffff0000ffff;
+        value = value * 100000000 + (uint32_t)(lanes * 10000 + (lanes >> 32));
+    }
+    for (; at < text.size; at++) {
+        if (!is_digit(text.data[at])) return false;
+        value = value * 10 + (text.data[at] - '0');
+    }
+    *out = (int64_t)value;
+    return value <= INT64_MAX;
+}
+
 lochan_status notation_append(struct column *column, struct bytes text, struct notation notation,
                               lochan_error *err) {
     enum type type = column->field->type;
     int64_t integer;
     if (type == TYPE_STRING)
         append_string(column, text);
-    else if (type == TYPE_INT64 && parse_int64(text, &integer))
+    else if (type == TYPE_INT64 && parse_digits(text, &integer))
         column_append_fixed(column, &integer, sizeof integer);
     else if (notation.decimal_comma || !append_plain(column, text))
         return append_respelled(column, text, notation, err);

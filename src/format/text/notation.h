@@ -11,6 +11,19 @@ struct notation {
 };
 
 static inline bool is_digit(uint8_t byte) { return byte >= '0' && byte <= '9'; }
+static inline bool are_eight_digits(uint64_t bytes) {
+    const uint64_t ones = 0x0101010101010101;
+    return (((bytes + (0x7f - '9') * ones) | (bytes - '0' * ones)) & 0x80 * ones) == 0;
+}
+
+/* The length of the run of digits that starts at `at`. */
+static inline size_t count_digits(struct bytes text, size_t at) {
+    size_t end = at;
+    while (end + 8 <= text.size && are_eight_digits(load_le64(text.data + end))) end += 8;
+    while (end < text.size && is_digit(text.data[end])) end++;
+    return end - at;
+}
+
 static inline bool is_padding(uint8_t byte) { return byte == ' ' || byte == '\t'; }
 
 static inline struct bytes without_padding(struct bytes text) {
@@ -35,7 +48,7 @@ struct number_form {
     int64_t scale;        /* likewise the digits after the mark, trailing zeros included */
     size_t significant;   /* from the first digit that is not 0 to the last */
     bool fractional;      /* has a decimal mark or an exponent */
-    bool grouped;         /* has separators between thousands */
+    uint8_t grouping;     /* a bit for each kind of separator between thousands that it has */
     bool code;            /* starts with `+` or a needless 0, as phone numbers and postcodes do */
 };
 
@@ -54,7 +67,7 @@ enum date_form {
 enum date_form date_respell(struct bytes text, bool month_first, struct plain_text *out);
 
 /* Appends a value to a column that is not nested. Blank text is null unless the column holds text
- * or bytes. */
+ * or bytes. `text` must be followed by 32 readable bytes. */
 lochan_status notation_append(struct column *column, struct bytes text, struct notation notation,
                               lochan_error *err);
 

@@ -18,37 +18,47 @@ static struct shape *child_at(const struct shape *shape, size_t i) {
 
 /* ---- Notation ---- */
 
-/* The notations that columns of numbers and dates prove. */
-static uint32_t proven_notations(const struct shape *shape) {
+/* What a file's columns of numbers and dates prove about its notation. */
+struct proof {
+    uint32_t seen;
+    uint8_t grouping;
+};
+
+static void gather_proof(const struct shape *shape, struct proof *proof) {
     const struct evidence *evidence = &shape->evidence;
-    uint32_t proven = shape->target || !(evidence->seen & SEEN_TEXT) ? evidence->seen : 0;
-    if (!evidence->with_point.fractional) proven &= ~(uint32_t)SEEN_POINT;
-    if (!evidence->with_comma.fractional) proven &= ~(uint32_t)SEEN_COMMA;
+    uint32_t seen = shape->target || !(evidence->seen & SEEN_TEXT) ? evidence->seen : 0;
+    const struct number_range *range =
+        seen & SEEN_POINT ? &evidence->with_point : &evidence->with_comma;
+    proof->seen |= seen & ANY_ORDER;
+    if (seen & ANY_MARK && range->fractional) {
+        proof->seen |= seen & ANY_MARK;
+        proof->grouping |= range->grouping;
+    }
     const struct shape *child;
-    for (size_t i = 0; (child = child_at(shape, i)); i++) proven |= proven_notations(child);
-    return proven & (ANY_MARK | ANY_ORDER);
+    for (size_t i = 0; (child = child_at(shape, i)); i++) gather_proof(child, proof);
 }
 
-/* SEEN_POINT, SEEN_COMMA, or 0 if the file does not tell. Other columns can confirm that a mark is
- * decimal, but never make it a separator of thousands. */
-static uint32_t choose_mark(const struct text_file *file, uint32_t seen, uint32_t proven) {
+/* SEEN_POINT, SEEN_COMMA, or 0 if the file does not tell. */
+static uint32_t choose_mark(const struct text_file *file, const struct evidence *evidence,
+                            struct proof proof) {
+    uint32_t seen = evidence->seen, proven = proof.seen & ANY_MARK;
     if (file->options->decimal_mark)
         return file->options->decimal_mark == ',' ? SEEN_COMMA : SEEN_POINT;
     if (seen & ANY_MARK) return seen & SEEN_POINT ? SEEN_POINT : SEEN_COMMA;
-    switch (seen & MAYBE_MARK) {
-    case 0: return SEEN_POINT;
-    case SEEN_MAYBE_COMMA: return proven == SEEN_COMMA ? SEEN_COMMA : 0;
-    case SEEN_MAYBE_POINT:
-        /* Semicolons are the custom where the comma is decimal. */
-        if (file->csv.delimiter == ';') return proven == SEEN_POINT ? SEEN_POINT : 0;
-        return proven == SEEN_COMMA ? 0 : SEEN_POINT;
-    default: return 0;
+    if (!(seen & MAYBE_MARK)) return SEEN_POINT;
+    if (proven == SEEN_POINT || proven == SEEN_COMMA) {
+        /* The other sign separates thousands only if some column shows that it does. */
+        const struct number_range *range =
+            proven == SEEN_POINT ? &evidence->with_point : &evidence->with_comma;
+        return range->grouping & ~proof.grouping ? 0 : proven;
     }
+    /* Semicolons are the custom where the comma is decimal. */
+    return seen & SEEN_MAYBE_COMMA || file->csv.delimiter == ';' ? 0 : SEEN_POINT;
 }
 
-static void settle_mark(const struct text_file *file, struct shape *shape, uint32_t proven) {
+static void settle_mark(const struct text_file *file, struct shape *shape, struct proof proof) {
     struct evidence *evidence = &shape->evidence;
-    uint32_t mark = choose_mark(file, evidence->seen, proven & ANY_MARK);
+    uint32_t mark = choose_mark(file, evidence, proof);
     shape->undecided |= !mark;
     shape->notation.decimal_comma = mark == SEEN_COMMA;
     number_range_merge(&evidence->numbers,
@@ -56,8 +66,9 @@ static void settle_mark(const struct text_file *file, struct shape *shape, uint3
     if (evidence->seen & ANY_MARK & ~mark) evidence->seen |= SEEN_TEXT;
     if (!mark || file->options->decimal_mark) return;
     /* 192.168.100.200 and 555 123 need not be numbers, nor 1,2 in a file that writes 1.5. */
-    if (evidence->numbers.grouped && !evidence->numbers.fractional) evidence->seen |= SEEN_TEXT;
-    if (mark == SEEN_COMMA && proven & SEEN_POINT && file->csv.delimiter != ';')
+    if (evidence->numbers.grouping & ~proof.grouping && !evidence->numbers.fractional)
+        evidence->seen |= SEEN_TEXT;
+    if (mark == SEEN_COMMA && proof.seen & SEEN_POINT && file->csv.delimiter != ';')
         evidence->seen |= SEEN_TEXT;
 }
 
@@ -75,11 +86,11 @@ static void settle_order(const struct text_file *file, struct shape *shape, uint
         shape->undecided |= seen & SEEN_EITHER_FIRST && (order == 0 || order == ANY_ORDER);
 }
 
-static void settle_notation(const struct text_file *file, struct shape *shape, uint32_t proven) {
-    settle_mark(file, shape, proven);
-    settle_order(file, shape, proven);
+static void settle_notation(const struct text_file *file, struct shape *shape, struct proof proof) {
+    settle_mark(file, shape, proof);
+    settle_order(file, shape, proof.seen);
     struct shape *child;
-    for (size_t i = 0; (child = child_at(shape, i)); i++) settle_notation(file, child, proven);
+    for (size_t i = 0; (child = child_at(shape, i)); i++) settle_notation(file, child, proof);
 }
 
 /* ---- Pooling ---- */
@@ -158,20 +169,30 @@ static lochan_status check_one_kind(const struct text_file *file, const struct s
     return LOCHAN_OK;
 }
 
-/* Says so where a column was a near miss for another type, or rests on a reading of commas. */
+/* Names the value that turned a column of numbers, dates or booleans into text. */
+static void warn_of_stray_text(const struct text_file *file, const struct shape *shape) {
+    const struct example *examples = shape->evidence.examples;
+    uint32_t seen = shape->evidence.seen;
+    enum example_kind kind = seen & SEEN_TEXT ? EXAMPLE_WORD : EXAMPLE_NULL_WORD;
+    bool was_typed = kind == EXAMPLE_WORD ? looks_typed(bytes_of(examples[EXAMPLE_FIELD].text))
+                                          : seen & SEEN_TYPED;
+    if (!examples[kind].found || !was_typed) return;
+    const char *text = examples[kind].text;
+    lochan_error note;
+    if (kind == EXAMPLE_WORD)
+        error_store(&note, LOCHAN_REFUSED, "'%s' makes the column text", text);
+    else
+        error_store(&note, LOCHAN_REFUSED,
+                    "'%s' makes the column text; if it means null, give --null-text '%s'", text,
+                    text);
+    at_example(file, shape, kind, LOCHAN_REFUSED, &note);
+    context_warn(file->context, "%s", note.message);
+}
+
 static void warn_of_surprises(const struct text_file *file, const struct shape *shape,
                               enum type type) {
-    const uint32_t typed = SEEN_BOOL | SEEN_NUMBER | SEEN_DATE | SEEN_TIMESTAMP;
     uint32_t seen = shape->evidence.seen;
-    const char *word = shape->evidence.examples[EXAMPLE_NULL_WORD].text;
-    lochan_error note;
-    if (type == TYPE_STRING && seen & SEEN_NULL_WORD && seen & typed && !(seen & SEEN_TEXT)) {
-        error_store(&note, LOCHAN_REFUSED,
-                    "'%s' makes the column text; if it means null, give --null-text '%s'", word,
-                    word);
-        at_example(file, shape, EXAMPLE_NULL_WORD, LOCHAN_REFUSED, &note);
-        context_warn(file->context, "%s", note.message);
-    }
+    if (type == TYPE_STRING) warn_of_stray_text(file, shape);
     const struct shape *column = shape;
     while (column->parent->parent) column = column->parent;
     if (type == TYPE_STRING && file->syntax == &json_syntax && seen & (SEEN_BOOL | SEEN_NUMBER))
@@ -243,7 +264,9 @@ lochan_status text_settle(struct text_file *const *files, size_t count, lochan_e
     lochan_status status = LOCHAN_OK;
     for (size_t i = 0; i < count; i++) {
         if (!files[i]) continue;
-        settle_notation(files[i], &files[i]->shape, proven_notations(&files[i]->shape));
+        struct proof proof = {0};
+        gather_proof(&files[i]->shape, &proof);
+        settle_notation(files[i], &files[i]->shape, proof);
         TRY_OR_DONE(pool_evidence(&pool, &files[i]->shape, err));
     }
     for (size_t i = 0; i < count; i++) {

@@ -21,6 +21,7 @@ struct text_block {
 struct csv_layout {
     uint8_t delimiter;
     size_t field_count; /* of every row: the columns, and any empty fields that trail them */
+    bool padded; /* a space follows each delimiter, so spaces around a field are not part of it */
     bool blank_is_row;
     struct bytes null_text;
 };
