@@ -1,8 +1,8 @@
 /* Reading a Parquet file. A reader may be shared by threads; a column reader may not.
  *
  * Columns take their natural type: 8- and 16-bit integers become int32, uint32 int64, uint64
- * decimal(20,0), float16 float, INT96 a UTC timestamp. A column that Hudi cannot hold is refused
- * with the name of its type. */
+ * decimal(20,0), float16 float, INT96 a UTC timestamp in microseconds. A column that Hudi cannot
+ * hold is refused with the name of its type. */
 #ifndef LOCHAN_FORMAT_PARQUET_READER_H
 #define LOCHAN_FORMAT_PARQUET_READER_H
 
@@ -32,12 +32,19 @@ struct bytes parquet_find_key_value(const struct parquet_reader *reader, const c
 bool parquet_has_lists(const struct parquet_reader *reader, bool *two_level);
 
 /* `column` is the index of a top-level column, here and below. */
+lochan_status parquet_check_column(const struct parquet_reader *reader, size_t column,
+                                   lochan_error *err);
 lochan_status parquet_column_open(struct parquet_reader *reader, size_t column,
                                   struct parquet_column **out, lochan_error *err);
 /* Appends these rows, which lie after any read before, to `out`, a column of the file's type. Pages
- * in between are not decompressed, nor read if there is a page index. */
+ * in between are not read, except a list's or map's in a file without a page index. After a failure
+ * both columns are good only for closing. */
 lochan_status parquet_column_read(struct parquet_column *column, struct row_range rows,
                                   struct column *out, lochan_error *err);
+/* Shortens `rows`, which are to be read next, so that they take about `bytes` at most, or are one
+ * row. It may leave fewer than would fit. */
+lochan_status parquet_column_fit(struct parquet_column *column, size_t bytes,
+                                 struct row_range *rows, lochan_error *err);
 void parquet_column_close(struct parquet_column *column);
 
 /* Appends the values at strictly ascending positions. */

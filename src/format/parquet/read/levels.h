@@ -1,4 +1,4 @@
-/* Counting decoded levels. */
+/* Counting and searching decoded levels. */
 #ifndef LOCHAN_FORMAT_PARQUET_READ_LEVELS_H
 #define LOCHAN_FORMAT_PARQUET_READ_LEVELS_H
 
@@ -15,6 +15,19 @@ static inline size_t levels_count(const uint8_t *levels, size_t count, uint8_t l
         total += sum;
     }
     return total;
+}
+
+/* The place of the level that equals `level` after `skipped` others that do. It must exist. */
+static inline size_t levels_find(const uint8_t *levels, uint8_t level, size_t skipped) {
+    size_t at = 0;
+    /* So many levels cannot hold more matches than there are to skip. */
+    while (skipped >= 16) {
+        size_t block = skipped;
+        skipped -= levels_count(levels + at, block, level);
+        at += block;
+    }
+    for (; (levels[at] != level) | (skipped > 0); at++) skipped -= levels[at] == level;
+    return at;
 }
 
 #endif

@@ -137,6 +137,13 @@ struct bytes parquet_find_key_value(const struct parquet_reader *reader, const c
     return (struct bytes){0};
 }
 
+lochan_status parquet_check_column(const struct parquet_reader *reader, size_t column,
+                                   lochan_error *err) {
+    if (column < reader->layout.schema.child_count) return LOCHAN_OK;
+    return error_set(err, LOCHAN_USAGE, "%s has no column %zu", storage_reader_name(reader->file),
+                     column + 1);
+}
+
 bool parquet_has_lists(const struct parquet_reader *reader, bool *two_level) {
     *two_level = reader->layout.has_two_level_lists;
     return reader->layout.has_lists;
