@@ -95,7 +95,7 @@ static lochan_status load_page(struct splice *splice, size_t number, struct parq
     walk->offset = splice->index.locations[number].extent.offset;
     TRY(parquet_walk_next(walk, page, err));
     size_t entries = (size_t)page->header.value_count, rows = page_rows(splice, number);
-    if (!parquet_page_holds_data(&page->header) || !rows ||
+    if (!parquet_page_holds_data(&page->header) ||
         (splice->chunk->leaf->max_repetition ? entries < rows : entries != rows))
         return error_set(err, LOCHAN_CORRUPT, "page %zu is not as the offset index says", number);
     return parquet_walk_load(walk, page, err);
@@ -222,6 +222,7 @@ static lochan_status rewrite_pages(struct splice *splice, bool keep_encoding, lo
     size_t entry_count = 0;
     for (size_t number = 0, begin = splice->first_edit; number < splice->index.page_count;
          number++) {
+        if (!page_rows(splice, number)) continue;
         size_t end = end_of_edits(splice, begin, number);
         TRY(rewrite_page(splice, number, begin, end, keep_encoding, &entry_count, err));
         begin = end;
@@ -266,6 +267,7 @@ static lochan_status audit_dictionary(struct splice *splice, bool *is_stale, loc
     bool *used = arena_alloc(&splice->arena, count, sizeof *used);
     if (!used) return error_no_memory(err);
     for (size_t number = 0; number < splice->index.page_count; number++) {
+        if (!page_rows(splice, number)) continue;
         struct parquet_page page;
         struct entries rows;
         TRY(load_page(splice, number, &page, err));
