@@ -21,50 +21,49 @@ struct json_tokenizer {
 
   private:
     void add(json_kind kind, std::string_view text);
-    error_code add_value(ondemand::value value, int depth);
-    error_code add_members(ondemand::value value, int depth);
-    error_code add_elements(ondemand::value value, int depth);
+    error_code add_value(ondemand::value &value, int depth);
+    error_code add_members(ondemand::value &value, int depth);
+    error_code add_elements(ondemand::value &value, int depth);
 };
 
-inline void json_tokenizer::add(json_kind kind, std::string_view text) {
+void json_tokenizer::add(json_kind kind, std::string_view text) {
     json_token &token = tokens.emplace_back();
     token.kind = kind;
     token.size = static_cast<uint32_t>(text.size());
     token.text = reinterpret_cast<const uint8_t *>(text.data());
 }
 
-error_code json_tokenizer::add_members(ondemand::value value, int depth) {
+error_code json_tokenizer::add_members(ondemand::value &value, int depth) {
     size_t head = tokens.size();
     add(JSON_OBJECT, {});
     ondemand::object object;
     if (error_code error = value.get_object().get(object)) return error;
     for (auto member : object) {
         std::string_view key;
-        ondemand::value child;
         if (error_code error = member.unescaped_key().get(key)) return error;
         add(JSON_STRING, key);
-        if (error_code error = member.value().get(child)) return error;
-        if (error_code error = add_value(child, depth + 1)) return error;
+        if (error_code error = add_value(member.value_unsafe().value(), depth + 1)) return error;
         tokens[head].size++;
     }
     return simdjson::SUCCESS;
 }
 
-error_code json_tokenizer::add_elements(ondemand::value value, int depth) {
+error_code json_tokenizer::add_elements(ondemand::value &value, int depth) {
     size_t head = tokens.size();
     add(JSON_ARRAY, {});
     ondemand::array array;
     if (error_code error = value.get_array().get(array)) return error;
     for (auto element : array) {
-        ondemand::value child;
-        if (error_code error = element.get(child)) return error;
-        if (error_code error = add_value(child, depth + 1)) return error;
+        if (error_code error = element.error()) return error;
+        if (error_code error = add_value(element.value_unsafe(), depth + 1)) return error;
         tokens[head].size++;
     }
     return simdjson::SUCCESS;
 }
 
-error_code json_tokenizer::add_value(ondemand::value value, int depth) {
+/* Inlined, so that a scalar's iterator is never copied through memory. */
+[[gnu::always_inline]] inline error_code json_tokenizer::add_value(ondemand::value &value,
+                                                                   int depth) {
     if (depth >= LIMIT_NESTING) return simdjson::DEPTH_ERROR;
     std::string_view text = value.raw_json_token();
     switch (text.empty() ? ',' : text[0]) {
