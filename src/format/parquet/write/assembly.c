@@ -64,6 +64,9 @@ static lochan_status carry_chunk(struct assembly *assembly, const struct chunk *
     out->pages.offset += shift;
     out->data_page_offset += shift;
     out->column_index = out->offset_index = (struct parquet_extent){0};
+    /* Under another writer's name, readers would no longer know to doubt them. */
+    bool counts_nulls = parquet_null_count_is_trusted(footer, chunk->leaf, &source->statistics);
+    if (!counts_nulls) out->statistics.null_count = PARQUET_ABSENT;
     out->statistics.has_bounds =
         bounds_are_usable(chunk->carried_from, chunk->leaf_index, &source->statistics);
 
@@ -71,8 +74,8 @@ static lochan_status carry_chunk(struct assembly *assembly, const struct chunk *
     TRY(parquet_load_page_index(file, source, group->row_count, false, scratch, &index, err));
     for (size_t i = 0; i < index.page_count; i++) index.locations[i].extent.offset += shift;
     if (index.page_count) add_offset_index(assembly, &index, out);
-    if (index.page_count && source->column_index.size && footer->type_ordered &&
-        footer->type_ordered[chunk->leaf_index])
+    if (index.page_count && source->column_index.size && counts_nulls &&
+        (out->statistics.has_bounds || source->statistics.null_count == source->value_count))
         TRY(carry_column_index(assembly, file, source->column_index, out, err));
     assembly->size += source->pages.size;
     return storage_copy(assembly->file, file, source->pages.offset, source->pages.size, err);

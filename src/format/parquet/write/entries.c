@@ -77,7 +77,9 @@ lochan_status entry_list_view(struct entry_list *list, const struct parquet_leaf
         .max_definition = leaf->max_definition,
         .repetition = leaf->max_repetition ? list->repetition.data : NULL,
         .definition = all_values ? NULL : list->definition.data,
-        .values = {.count = list->end.value, .width = leaf->width, .plain = buffer_bytes(&list->values)},
+        .values = {.count = list->end.value,
+                   .width = leaf->width,
+                   .plain = buffer_bytes(&list->values)},
     };
     return LOCHAN_OK;
 }

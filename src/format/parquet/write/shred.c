@@ -83,8 +83,8 @@ static lochan_status add_nested_levels(const struct parquet_leaf *leaf, size_t d
                                        struct entry_list *list, lochan_error *err) {
     const struct parquet_step *step = &leaf->steps[depth];
     if (column_is_null(column, row)) {
-        if (step->slot == step->defined) return refuse_null(leaf, depth, err);
-        add_entry(leaf, repetition, step->slot, list);
+        if (!step->field->nullable) return refuse_null(leaf, depth, err);
+        add_entry(leaf, repetition, step->defined - 1, list);
         return LOCHAN_OK;
     }
     size_t begin = row, end = row + 1;

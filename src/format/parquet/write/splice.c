@@ -119,7 +119,7 @@ static const struct bounds *indexed_bounds(const struct splice *splice, size_t n
     const struct parquet_statistics *known = &splice->index.statistics[number];
     *bounds =
         (struct bounds){.has_values = !known->null_page, .min = known->min, .max = known->max};
-    if (known->null_count < 0 ||
+    if (!parquet_null_count_is_trusted(parquet_footer(splice->from), splice->chunk->leaf, known) ||
         known->null_page != (known->null_count == page->header.value_count))
         return NULL;
     return known->null_page || bounds_are_usable(splice->from, splice->chunk->leaf_index, known)

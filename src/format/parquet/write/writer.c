@@ -225,18 +225,27 @@ lochan_status parquet_writer_append(struct parquet_writer *writer,
 
 /* ---- Splicing ---- */
 
+/* Only an offset index promises that no row runs on from one page into the next. And pages that
+ * are read right only by knowing their writer's name cannot move to a file that has another. */
+static bool pages_stand_alone(const struct parquet_leaf *leaf, const struct parquet_chunk *chunk) {
+    return (!leaf->max_repetition || chunk->offset_index.size) && !chunk->always_compressed;
+}
+
 bool parquet_writer_can_splice(const struct parquet_writer *writer,
                                const struct parquet_reader *from) {
     const struct parquet_layout *layout = parquet_layout(from);
     const struct parquet_footer *footer = parquet_footer(from);
-    if (layout->leaf_count != writer->layout.leaf_count) return false;
+    /* Early releases of parquet-mr misstate a chunk's size, or run deltas on from page to page. */
+    if (layout->leaf_count != writer->layout.leaf_count ||
+        parquet_written_before(footer, "parquet-mr", 1, 8, 0))
+        return false;
     for (size_t i = 0; i < layout->leaf_count; i++) {
         if (!leaves_agree(&layout->leaves[i], &writer->layout.leaves[i])) return false;
-        /* Only an offset index promises that no row runs on from one page into the next. */
-        for (size_t group = 0; group < footer->row_group_count; group++)
-            if (layout->leaves[i].max_repetition && footer->row_groups[group].row_count &&
-                !footer->row_groups[group].chunks[i].offset_index.size)
+        for (size_t n = 0; n < footer->row_group_count; n++) {
+            const struct parquet_row_group *group = &footer->row_groups[n];
+            if (group->row_count && !pages_stand_alone(&layout->leaves[i], &group->chunks[i]))
                 return false;
+        }
     }
     return true;
 }
