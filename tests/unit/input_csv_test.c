@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -159,12 +161,38 @@ static void damage_is_read_alike_in_blocks(void **state) {
     check_damaged_input(&busy, "\";,\r\n []\xff");
 }
 
+static void a_file_that_changes_between_passes_fails(void **state) {
+    (void)state;
+    char path[] = "/tmp/lochan-input-XXXXXX";
+    int descriptor = mkstemp(path);
+    assert_int_equal(write(descriptor, "a\n1\n", 4), 4);
+    struct context context = CONTEXT_INIT;
+    struct input_options options = {0};
+    struct row_source *source;
+    assert_int_equal(
+        input_open_files(&context, (const char *[]){path}, 1, &options, NULL, &source, NULL),
+        LOCHAN_OK);
+    assert_int_equal(write(descriptor, "2\n", 2), 2);
+    struct row_part *part;
+    lochan_error error;
+    assert_int_equal(source->claim(source, &part, &error), LOCHAN_IO);
+    assert_non_null(strstr(error.message, "changed while it was being read"));
+    row_source_close(source);
+    close(descriptor);
+    unlink(path);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(records_and_quotes), cmocka_unit_test(broken_records),
-        cmocka_unit_test(delimiters),         cmocka_unit_test(titles),
-        cmocka_unit_test(single_columns),     cmocka_unit_test(encodings),
-        cmocka_unit_test(memory_runs_out),    cmocka_unit_test(damage_is_read_alike_in_blocks),
+        cmocka_unit_test(records_and_quotes),
+        cmocka_unit_test(broken_records),
+        cmocka_unit_test(delimiters),
+        cmocka_unit_test(titles),
+        cmocka_unit_test(single_columns),
+        cmocka_unit_test(encodings),
+        cmocka_unit_test(a_file_that_changes_between_passes_fails),
+        cmocka_unit_test(memory_runs_out),
+        cmocka_unit_test(damage_is_read_alike_in_blocks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

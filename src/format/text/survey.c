@@ -169,32 +169,39 @@ static lochan_status read_head(struct text_file *file, struct feed *feed, lochan
     return LOCHAN_OK;
 }
 
-lochan_status text_survey(struct text_file *file, lochan_error *err) {
-    struct survey survey = {.file = file, .mutex = PTHREAD_MUTEX_INITIALIZER};
+static lochan_status survey_blocks(struct survey *survey, lochan_error *err) {
+    struct text_file *file = survey->file;
     struct pool *pool = file->context->pool;
-    lochan_status status;
-    survey.block_bytes =
-        file->options->block_bytes ? file->options->block_bytes : DEFAULT_BLOCK_BYTES;
-    TRY_OR_DONE(read_head(file, &survey.feed, err));
-    if (file->syntax == &csv_syntax && shape_member_count(&file->shape) == 0) goto done;
-
-    size_t blocks = (size_t)file->file.stamp.st_size / survey.block_bytes + 1;
+    size_t blocks = (size_t)file->file.stamp.st_size / survey->block_bytes + 1;
     size_t count = pool ? MIN(pool_thread_count(pool), blocks) : 1;
-    survey.workers = mem_calloc(count, sizeof *survey.workers);
-    if (!survey.workers) TRY_OR_DONE(error_no_memory(err));
-    survey.worker_count = count;
+    struct worker *workers = mem_calloc(count, sizeof *workers);
+    if (!workers) return error_no_memory(err);
     for (size_t i = 0; i < count; i++) {
-        survey.workers[i].reader.file = file;
-        survey.workers[i].shape.target = file->shape.target;
+        workers[i].reader.file = file;
+        workers[i].shape.target = file->shape.target;
     }
-    TRY_OR_DONE(pool_run(pool, count, work, &survey, err));
-    status = gather(&survey, err);
-done:
-    for (size_t i = 0; i < survey.worker_count; i++) {
-        block_reader_release(&survey.workers[i].reader);
-        shape_release(&survey.workers[i].shape);
+    survey->workers = workers;
+    survey->worker_count = count;
+    lochan_status status = pool_run(pool, count, work, survey, err);
+    if (status == LOCHAN_OK) status = gather(survey, err);
+    for (size_t i = 0; i < count; i++) {
+        block_reader_release(&workers[i].reader);
+        shape_release(&workers[i].shape);
     }
-    mem_free(survey.workers);
+    mem_free(workers);
+    return status;
+}
+
+lochan_status text_survey(struct text_file *file, lochan_error *err) {
+    struct survey survey = {
+        .file = file,
+        .block_bytes =
+            file->options->block_bytes ? file->options->block_bytes : DEFAULT_BLOCK_BYTES,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    lochan_status status = read_head(file, &survey.feed, err);
+    bool empty = file->syntax == &csv_syntax && shape_member_count(&file->shape) == 0;
+    if (status == LOCHAN_OK && !empty) status = survey_blocks(&survey, err);
     feed_close(&survey.feed);
     pthread_mutex_destroy(&survey.mutex);
     return status;
