@@ -25,4 +25,8 @@ lochan_status keygen_keys(const struct keygen *keygen, const struct batch *rows,
 lochan_status keygen_partitions(const struct keygen *keygen, const struct batch *rows,
                                 struct name_set *paths, uint32_t *numbers, lochan_error *err);
 
+/* Appends one row's partition path, without judging whether it may be written. */
+lochan_status keygen_partition_of(const struct keygen *keygen, const struct batch *rows, size_t row,
+                                  struct buffer *out, lochan_error *err);
+
 #endif

@@ -187,7 +187,7 @@ const struct option option_catalogue[OPTION_COUNT] = {
     [OPTION_URL_ENCODE] = {WRITE "partitionpath.urlencode", KIND_SWITCH, "false", HUDI_PROPERTY},
     [OPTION_TIME_TYPE] = {TIME_OPTION("timestamp.type", KIND_CHOICE), .choices = time_types},
     [OPTION_TIME_UNIT] = {TIME_OPTION("timestamp.scalar.time.unit", KIND_CHOICE),
-        .choices = time_units},
+        .fallback = "SECONDS", .choices = time_units},
     [OPTION_TIME_INPUT_FORMAT] = {TIME_OPTION("input.dateformat", KIND_WORD)},
     [OPTION_TIME_FORMAT_DELIMITER] = {
         TIME_OPTION("input.dateformat.list.delimiter.regex", KIND_WORD)},
@@ -195,7 +195,7 @@ const struct option option_catalogue[OPTION_COUNT] = {
     [OPTION_TIME_ZONE] = {TIME_OPTION("timezone", KIND_ZONE)},
     [OPTION_TIME_INPUT_ZONE] = {TIME_OPTION("input.timezone", KIND_ZONE)},
     [OPTION_TIME_OUTPUT_ZONE] = {TIME_OPTION("output.timezone", KIND_ZONE)},
-    [OPTION_BARE_KEY] = {"hoodie.write.complex.keygen.new.encoding", .kind = KIND_SWITCH},
+    [OPTION_BARE_KEY] = {"hoodie.write.complex.keygen.new.encoding", KIND_SWITCH, HUDI_PROPERTY},
     [OPTION_KEY_TIMESTAMPS] = {"lochan.key.timestamps", KIND_CHOICE, "raw",
         WRITE "keygenerator.consistent.logical.timestamp.enabled", .choices = key_timestamps},
     [OPTION_TIMELINE_CLOCK] = {"hoodie.table.timeline.timezone", KIND_CHOICE, "LOCAL",

@@ -89,6 +89,7 @@ static struct parquet_write_options parquet_options_of(const struct values *valu
         .two_level_lists = number(values, OPTION_TWO_LEVEL_LISTS),
     };
     if (options.codec == PARQUET_ZSTD && !options.codec_level) options.codec_level = 1;
+    if (options.codec == PARQUET_GZIP) options.codec_level = MIN(options.codec_level, 9);
     return options;
 }
 

@@ -1,0 +1,183 @@
+/* What a table may have that lochan cannot honour. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "table/file_view.h"
+#include "table/layout.h"
+
+/* A property, and its one harmless value if it has any. Absent or empty, it is harmless too. */
+struct feature {
+    const char *key, *harmless, *name;
+    bool hinders_reads;
+};
+
+static const struct feature features[] = {
+    {"hoodie.table.type", "COPY_ON_WRITE", "merge-on-read", true},
+    {"hoodie.table.format", "native", "another table format", true},
+    {"hoodie.timeline.layout.version", "2", "another timeline layout", true},
+    {"hoodie.table.base.file.format", "PARQUET", "base files other than Parquet", true},
+    {"hoodie.table.multiple.base.file.formats.enable", "false", "several file formats", true},
+    {"hoodie.bootstrap.base.path", NULL, "bootstrapped files", true},
+    {"hoodie.datasource.write.drop.partition.columns", "false", "dropped partition columns", true},
+    {"hoodie.table.cdc.enabled", "false", "change data capture", false},
+    {"hoodie.populate.meta.fields", "true", "no meta fields", false},
+    {"hoodie.partition.metafile.use.base.format", "false", "partition markers in Parquet", false},
+    {"hoodie.bucket.index.num.buckets", NULL, "a bucket index", false},
+    {"hoodie.bucket.index.hash.field", NULL, "a bucket index", false},
+    {"hoodie.keygen.timebased.date.time.parser.class",
+     "org.apache.hudi.keygen.parser.HoodieDateTimeParser", "a custom time parser", false},
+};
+
+/* Properties whose value must be one that the option of the same name takes. */
+static const struct {
+    const char *key, *name;
+} choices[] = {
+    {"hoodie.compaction.payload.class", "a custom payload"},
+    {"hoodie.record.merge.mode", "a custom merger"},
+    {"hoodie.record.merge.strategy.id", "a custom merger"},
+    {"hoodie.table.keygenerator.class", "a custom key generator"},
+    {"hoodie.table.keygenerator.type", "a custom key generator"},
+    {"hoodie.index.type", "another index"},
+};
+
+static lochan_status refuse(const char *name, const char *key, const char *value, bool writing,
+                            lochan_error *err) {
+    return error_set(err, LOCHAN_UNSUPPORTED, "lochan cannot %s a table with %s (%s=%s)",
+                     writing ? "write to" : "read", name, key, value);
+}
+
+static const char *nonempty(const struct properties *properties, const char *key) {
+    const char *value = properties_get(properties, key);
+    return value && *value ? value : NULL;
+}
+
+static lochan_status check_properties(const struct properties *properties, bool writing,
+                                      lochan_error *err) {
+    const char *version = option_stored(properties, OPTION_VERSION);
+    if (!version || (strcmp(version, "8") != 0 && (writing || strcmp(version, "9") != 0)))
+        return error_set(err, LOCHAN_UNSUPPORTED,
+                         "this is table version %s: lochan writes version 8, and reads 8 and 9",
+                         version ? version : "0");
+    for (size_t i = 0; i < COUNT_OF(features); i++) {
+        const struct feature *feature = &features[i];
+        const char *value = nonempty(properties, feature->key);
+        if (value && (writing || feature->hinders_reads) &&
+            (!feature->harmless || strcasecmp(value, feature->harmless) != 0))
+            return refuse(feature->name, feature->key, value, writing, err);
+    }
+    for (size_t i = 0; writing && i < COUNT_OF(choices); i++) {
+        const char *value = nonempty(properties, choices[i].key);
+        if (!value) continue;
+        const struct choice *choice = option_choice(option_find(choices[i].key), value);
+        if (!choice || choice->code == CHOICE_UNSUPPORTED)
+            return refuse(choices[i].name, choices[i].key, value, writing, err);
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status has_entries(struct storage *storage, const char *folder, bool *out,
+                                 lochan_error *err) {
+    struct arena scratch = {0};
+    struct storage_listing listing = {0};
+    lochan_status status = storage_list(storage, folder, &scratch, &listing, err);
+    *out = status == LOCHAN_OK && listing.count;
+    arena_release(&scratch);
+    return status;
+}
+
+lochan_status features_check(struct storage *storage, const struct properties *properties,
+                             bool writing, bool *has_metadata_table, lochan_error *err) {
+    TRY(check_properties(properties, writing, err));
+    bool found;
+    TRY(has_entries(storage, ".hoodie/.schema", &found, err));
+    if (found)
+        return error_set(err, LOCHAN_UNSUPPORTED,
+                         "lochan cannot use a table with schema-on-read (.hoodie/.schema)");
+    TRY(has_entries(storage, ".hoodie/metadata", has_metadata_table, err));
+    *has_metadata_table |= nonempty(properties, "hoodie.table.metadata.partitions") ||
+                           nonempty(properties, "hoodie.table.metadata.partitions.inflight");
+    if (!writing) return LOCHAN_OK;
+    if (*has_metadata_table)
+        return error_set(err, LOCHAN_UNSUPPORTED,
+                         "lochan cannot write to a table with a metadata table, which would hide "
+                         "the write from Hudi; a write by Hudi with hoodie.metadata.enable=false "
+                         "removes it");
+    TRY(has_entries(storage, ".hoodie/.bucket_index", &found, err));
+    if (!found) return LOCHAN_OK;
+    return error_set(err, LOCHAN_UNSUPPORTED,
+                     "lochan cannot write to a table with a bucket index (.hoodie/.bucket_index)");
+}
+
+/* ---- Another writer's files ---- */
+
+enum { MAX_FOOTERS_READ = 16 };
+
+/* A bucket's id starts with its number in eight digits. One random id in 400,000 does too. */
+static bool all_are_buckets(const struct base_file_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        const char *id = list->files[i].file_id;
+        if (strncmp(id, "0000", 4) != 0 || strspn(id, "0123456789") != 8) return false;
+    }
+    return list->count > 0;
+}
+
+static int newest_first(const void *a, const void *b) {
+    return strcmp(((const struct base_file *)b)->instant, ((const struct base_file *)a)->instant);
+}
+
+/* Spark's bulk insert writes three levels whatever the job's setting, so its files decide only if
+ * there are no others. */
+static lochan_status find_list_shape(const struct table *table, struct base_file_list *list,
+                                     const char **two_level_lists, lochan_error *err) {
+    if (list->count) qsort(list->files, list->count, sizeof *list->files, newest_first);
+    bool has_lists = true, decided = false;
+    for (size_t i = 0; has_lists && !decided && i < MIN(list->count, MAX_FOOTERS_READ); i++) {
+        struct storage_reader *file;
+        struct parquet_reader *reader;
+        TRY(storage_open_reader(table->storage, list->files[i].path, &file, err));
+        TRY(parquet_open(file, &reader, err));
+        bool two_level;
+        has_lists = parquet_has_lists(reader, &two_level);
+        decided =
+            has_lists && (two_level || parquet_find_key_value(reader, "parquet.avro.schema").data);
+        if (has_lists) *two_level_lists = two_level ? "true" : "false";
+        parquet_close(reader);
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status examine_files(struct table *table, struct arena *scratch, lochan_error *err) {
+    struct base_file_list list;
+    TRY(view_all_base_files(table, scratch, &list, err));
+    if (all_are_buckets(&list))
+        return error_set(err, LOCHAN_UNSUPPORTED,
+                         "lochan cannot write to a table with a bucket index (its file ids, such "
+                         "as %s, are bucket numbers)",
+                         list.files[0].file_id);
+    const char *found = NULL, *given = option_stored(&table->properties, OPTION_TWO_LEVEL_LISTS);
+    TRY(find_list_shape(table, &list, &found, err));
+    if (found && given && strcmp(found, given) != 0)
+        return error_set(err, LOCHAN_REFUSED, "%s=%s contradicts the table's files",
+                         option_catalogue[OPTION_TWO_LEVEL_LISTS].name, given);
+    if (found) TRY(table_set_property(table, option_key(OPTION_TWO_LEVEL_LISTS).text, found, err));
+    return table_set_property(table, PROPERTY_FILES_CHECKED, "true", err);
+}
+
+lochan_status features_adopt(struct table *table, lochan_error *err) {
+    if (!properties_get(&table->properties, PROPERTY_FILES_CHECKED)) {
+        struct arena scratch = {0};
+        lochan_status status = examine_files(table, &scratch, err);
+        arena_release(&scratch);
+        TRY(status);
+    }
+    bool lacks_index = !option_stored(&table->properties, OPTION_INDEX);
+    if (!lacks_index && table->layout.timeline_zone) return LOCHAN_OK;
+    return error_set(
+        err, LOCHAN_REFUSED,
+        "another writer made this table, and Hudi does not record all that a write must know. "
+        "Give once: %s%s%s",
+        lacks_index ? "--index bloom or --index simple, if its writers use one of those" : "",
+        lacks_index && !table->layout.timeline_zone ? "; " : "",
+        table->layout.timeline_zone ? ""
+                                    : "--timeline-zone ZONE, the zone that its writers run in");
+}

@@ -1,0 +1,67 @@
+/* The steps by which a table is opened. A layout is always read from properties: for a new table
+ * they are first made from the options. */
+#ifndef LOCHAN_TABLE_LAYOUT_H
+#define LOCHAN_TABLE_LAYOUT_H
+
+#include "table/options.h"
+#include "table/table.h"
+
+#define PROPERTY_CREATE_SCHEMA "hoodie.table.create.schema"
+/* Present if lochan created the table. */
+#define PROPERTY_CREATOR "lochan.table.creator"
+/* Present once another writer's files, and its stored keys, have been examined. */
+#define PROPERTY_FILES_CHECKED "lochan.table.files.checked"
+#define PROPERTY_KEYS_CHECKED "lochan.table.keys.checked"
+
+/* Changes a property, for table_save to record. A NULL value removes it. */
+lochan_status table_set_property(struct table *table, const char *key, const char *value,
+                                 lochan_error *err);
+
+/* ---- layout.c ---- */
+
+/* Sets the layout from the properties. It takes what it cannot write, for features_check to judge.
+ */
+lochan_status layout_read(struct table *table, lochan_error *err);
+
+/* Spells the layout's fields as the schema does. For a write, refuses those that cannot serve. */
+lochan_status layout_bind(struct table *table, lochan_error *err);
+
+/* The canonical value that the table has for an option, this run's options aside; or NULL. */
+lochan_status layout_value(const struct table *table, enum option_id id, struct arena *arena,
+                           const char **out, lochan_error *err);
+
+/* Whether an option has any bearing on this table. */
+bool layout_uses(const struct table *table, enum option_id id);
+
+lochan_status layout_split_fields(const char *text, struct arena *arena, struct name_list *out,
+                                  lochan_error *err);
+
+/* ---- new_table.c ---- */
+
+/* Makes the properties of a table that does not exist from the options, and reads its layout. */
+lochan_status new_table_propose(struct table *table, lochan_error *err);
+
+/* Adds the schema to them, and the fields' names as it spells them. */
+lochan_status new_table_complete(struct table *table, lochan_error *err);
+
+/* ---- configure.c ---- */
+
+/* Refuses options that contradict the layout, and records those that fill a gap in it. */
+lochan_status layout_reconcile(struct table *table, const struct given_options *given,
+                               lochan_error *err);
+
+/* ---- features.c ---- */
+
+/* Refuses by name what would make a read wrong or, if `writing`, a write. */
+lochan_status features_check(struct storage *storage, const struct properties *properties,
+                             bool writing, bool *has_metadata_table, lochan_error *err);
+
+/* Before the first write to another writer's table, settles what Hudi does not record. */
+lochan_status features_adopt(struct table *table, lochan_error *err);
+
+/* ---- table_schema.c ---- */
+
+/* Sets the schema and its JSON from the timeline, the properties or a base file, if any has one. */
+lochan_status table_load_schema(struct table *table, lochan_error *err);
+
+#endif

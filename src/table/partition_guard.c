@@ -1,0 +1,121 @@
+#include "table/partition_guard.h"
+
+#include <strings.h>
+
+#include "base/utf8.h"
+
+/* A file system's limit on a name, and S3's on a key less room for the table's own names. */
+enum { MAX_NAME_BYTES = 255, MAX_PATH_BYTES = 768 };
+
+#define HIVE_STYLE_ADVICE                                                                          \
+    "a table created with hoodie.datasource.write.hive_style_partitioning=true can hold it"
+
+static const char *name_fault(struct bytes name) {
+    const char *text = (const char *)name.data;
+    if (!name.size) return "it has a slash at one end, or two in a row; " URL_ENCODING_ADVICE;
+    if (name.size > MAX_NAME_BYTES) return "a folder's name has at most 255 bytes";
+    if (bytes_is(name, ".") || bytes_is(name, ".."))
+        return "it would lead out of its folder; " HIVE_STYLE_ADVICE;
+    if (name.size >= 7 && !strncasecmp(text, ".hoodie", 7))
+        return "Hudi keeps such names for itself; " HIVE_STYLE_ADVICE;
+    if (text[0] == '.' && name.size >= 4 && !memcmp(text + name.size - 4, ".crc", 4))
+        return "Hadoop hides such names; " HIVE_STYLE_ADVICE;
+    for (size_t i = 0; i < name.size; i++)
+        if (name.data[i] < ' ' || name.data[i] == 0x7F)
+            return "it has a control character; " URL_ENCODING_ADVICE;
+    return NULL;
+}
+
+static const char *path_fault(struct bytes path) {
+    if (!path.size) return "it is empty";
+    if (path.size > MAX_PATH_BYTES) return "a partition's path has at most 768 bytes";
+    for (size_t begin = 0, end = 0; end <= path.size; end++) {
+        if (end < path.size && path.data[end] != '/') continue;
+        const char *fault = name_fault((struct bytes){path.data + begin, end - begin});
+        if (fault) return fault;
+        begin = end + 1;
+    }
+    return NULL;
+}
+
+bool partition_path_is_plain(struct bytes path) {
+    return !path_fault(path) && !memchr(path.data, ':', path.size);
+}
+
+static lochan_status refuse(struct bytes path, const char *fault, lochan_error *err) {
+    char shown[128];
+    utf8_make_printable(path, shown, sizeof shown);
+    return error_set(err, LOCHAN_REFUSED, "'%s' cannot be a partition: %s", shown, fault);
+}
+
+static lochan_status is_partition(struct storage *storage, struct bytes path, struct arena *scratch,
+                                  bool *out, lochan_error *err) {
+    const char *marker = arena_printf(scratch, "%.*s/.hoodie_partition_metadata", (int)path.size,
+                                      (const char *)path.data);
+    if (!marker) return error_no_memory(err);
+    struct storage_entry entry;
+    lochan_status status = storage_stat(storage, marker, &entry, err);
+    *out = status == LOCHAN_OK;
+    return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
+}
+
+static lochan_status check_above(struct partition_guard *guard, struct bytes path,
+                                 struct arena *scratch, lochan_error *err) {
+    for (struct bytes above = {path.data, 0}; above.size < path.size; above.size++) {
+        if (path.data[above.size] != '/') continue;
+        if (name_set_find(&guard->above_admitted, above) != NAME_ABSENT) continue;
+        bool taken = name_set_find(&guard->admitted, above) != NAME_ABSENT;
+        if (!taken) TRY(is_partition(guard->storage, above, scratch, &taken, err));
+        if (taken)
+            return refuse(path, "Hudi would not find it under another; " URL_ENCODING_ADVICE, err);
+        uint32_t number;
+        TRY(name_set_add(&guard->above_admitted, above, &number, err));
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status check_below(struct partition_guard *guard, struct bytes path,
+                                 struct arena *scratch, lochan_error *err) {
+    bool covers = name_set_find(&guard->above_admitted, path) != NAME_ABSENT;
+    const char *folder = arena_text(scratch, path);
+    if (!folder) return error_no_memory(err);
+    struct storage_listing listing;
+    TRY(storage_list(guard->storage, folder, scratch, &listing, err));
+    for (size_t i = 0; i < listing.count; i++) covers |= listing.entries[i].is_folder;
+    if (!covers) return LOCHAN_OK;
+    return refuse(path, "it would hide the partitions under it from Hudi; " URL_ENCODING_ADVICE,
+                  err);
+}
+
+static lochan_status admit(struct partition_guard *guard, struct bytes path, bool has_colon,
+                           struct arena *scratch, lochan_error *err) {
+    if (name_set_find(&guard->admitted, path) != NAME_ABSENT) return LOCHAN_OK;
+    bool exists;
+    TRY(is_partition(guard->storage, path, scratch, &exists, err));
+    if (has_colon && !exists)
+        return refuse(path, "Hudi cannot update a folder with a colon; " URL_ENCODING_ADVICE, err);
+    TRY(check_above(guard, path, scratch, err));
+    if (!exists) TRY(check_below(guard, path, scratch, err));
+    uint32_t number;
+    return name_set_add(&guard->admitted, path, &number, err);
+}
+
+lochan_status partition_guard_admit(struct partition_guard *guard, struct bytes path,
+                                    lochan_error *err) {
+    const char *fault = path_fault(path);
+    if (fault) return refuse(path, fault, err);
+    bool has_colon = memchr(path.data, ':', path.size);
+    if (!guard->depth_varies && !has_colon) return LOCHAN_OK;
+    struct arena scratch = {0};
+    pthread_mutex_lock(&guard->mutex);
+    lochan_status status = admit(guard, path, has_colon, &scratch, err);
+    pthread_mutex_unlock(&guard->mutex);
+    arena_release(&scratch);
+    return status;
+}
+
+void partition_guard_release(struct partition_guard *guard) {
+    pthread_mutex_destroy(&guard->mutex);
+    name_set_release(&guard->admitted);
+    name_set_release(&guard->above_admitted);
+}

@@ -1,0 +1,267 @@
+/* Opening, saving and refreshing a table. */
+#include "table/table.h"
+
+#include "base/memory.h"
+#include "table/layout.h"
+#include "table/properties_file.h"
+
+static bool is_writing(enum operation operation) {
+    return operation != OPERATION_READ && operation != OPERATION_CONFIG;
+}
+
+static bool same_text(const char *a, const char *b) { return a && b ? !strcmp(a, b) : a == b; }
+
+lochan_status table_set_property(struct table *table, const char *key, const char *value,
+                                 lochan_error *err) {
+    if (same_text(properties_get(&table->properties, key), value)) return LOCHAN_OK;
+    table->has_unsaved_properties = true;
+    return properties_set(&table->properties, key, value, err);
+}
+
+/* ---- Opening ---- */
+
+/* Sets `out` to something in the root that no creator of a table leaves there, or to NULL. */
+static lochan_status find_stray_entry(struct table *table, const char **out, lochan_error *err) {
+    struct storage_listing listing;
+    *out = NULL;
+    TRY(storage_list(table->storage, "", &table->arena, &listing, err));
+    for (size_t i = 0; i < listing.count && !*out; i++) {
+        const char *name = listing.entries[i].name;
+        bool hidden = name[0] == '.' && strcmp(name, ".hoodie_partition_metadata") != 0;
+        if (!hidden && strcmp(name, "lost+found") != 0) *out = name;
+    }
+    TRY(storage_list(table->storage, ".hoodie/timeline", &table->arena, &listing, err));
+    for (size_t i = 0; i < listing.count && !*out; i++)
+        if (!listing.entries[i].is_folder) *out = "a timeline without hoodie.properties";
+    return LOCHAN_OK;
+}
+
+static lochan_status read_properties(struct table *table, lochan_error *err) {
+    lochan_status status = properties_file_read(table->storage, &table->saved_properties, err);
+    if (status == LOCHAN_NOT_FOUND && is_writing(table->operation) &&
+        table->operation != OPERATION_DELETE) {
+        const char *stray;
+        TRY(find_stray_entry(table, &stray, err));
+        if (!stray) return LOCHAN_OK;
+        /* It may be a rival's, who has just created the table. */
+        status = properties_file_read(table->storage, &table->saved_properties, err);
+        if (status == LOCHAN_NOT_FOUND)
+            return error_set(err, LOCHAN_REFUSED,
+                             "%s is not a table, and not empty either: it holds %s",
+                             storage_location(table->storage), stray);
+    }
+    TRY(status);
+    table->exists = true;
+    return properties_set_all(&table->properties, &table->saved_properties, err);
+}
+
+/* Flink's settings name the table's path. */
+static lochan_status check_path(const struct table *table, lochan_error *err) {
+    const char *path = table->options->values[OPTION_PATH],
+               *ours = storage_location(table->storage);
+    if (!path) return LOCHAN_OK;
+    struct storage *named = NULL;
+    lochan_status status = storage_open(path, &named, err);
+    if (status == LOCHAN_NO_MEMORY) return status;
+    bool same = status == LOCHAN_OK && !strcmp(storage_location(named), ours);
+    storage_close(named);
+    if (same) return LOCHAN_OK;
+    return error_set(err, LOCHAN_USAGE, "%s=%s disagrees with the table's path, %s",
+                     table->options->names[OPTION_PATH], path, ours);
+}
+
+static lochan_status open_existing(struct table *table, lochan_error *err) {
+    bool writing = is_writing(table->operation);
+    if (table->operation == OPERATION_CREATE)
+        return error_set(err, LOCHAN_EXISTS, "there is already a table at %s",
+                         storage_location(table->storage));
+    TRY(features_check(table->storage, &table->properties, writing,
+                       &table->layout.has_metadata_table, err));
+    TRY(layout_read(table, err));
+    TRY(timeline_load(table->storage, table->layout.timeline_folder, &table->timeline, err));
+    TRY(table_load_schema(table, err));
+    if (!writing) return layout_bind(table, err);
+    TRY(layout_reconcile(table, table->options, err));
+    return table->layout.is_foreign ? features_adopt(table, err) : LOCHAN_OK;
+}
+
+static lochan_status open_table(struct table *table, const struct properties *options,
+                                lochan_error *err) {
+    struct given_options *given = arena_alloc(&table->arena, 1, sizeof *given);
+    if (!given) return error_no_memory(err);
+    table->options = given;
+    TRY(options_resolve(table->context, options, table->operation, &table->arena, given, err));
+    TRY(check_path(table, err));
+    TRY(read_properties(table, err));
+    TRY(table->exists ? open_existing(table, err) : new_table_propose(table, err));
+    table->timeline.folder = table->layout.timeline_folder;
+    TRY(settings_build(given, &table->properties, table->operation, &table->arena, &table->settings,
+                       err));
+    table->settings.parquet.root_name = table->schema ? table->schema->name : NULL;
+    return LOCHAN_OK;
+}
+
+lochan_status table_open(struct context *context, struct storage *storage,
+                         const struct properties *options, enum operation operation,
+                         struct table **out, lochan_error *err) {
+    struct table *table = mem_alloc(sizeof *table);
+    if (!table) return error_no_memory(err);
+    *table = (struct table){.context = context, .storage = storage, .operation = operation};
+    lochan_status status = open_table(table, options, err);
+    if (status == LOCHAN_OK)
+        *out = table;
+    else
+        table_close(table);
+    return status;
+}
+
+void table_close(struct table *table) {
+    if (!table) return;
+    timeline_release(&table->timeline);
+    properties_release(&table->properties);
+    properties_release(&table->saved_properties);
+    arena_release(&table->arena);
+    mem_free(table);
+}
+
+/* ---- Saving ---- */
+
+/* Compares the options before `end`. */
+static lochan_status check_same_layout(const struct properties *ours, const struct properties *now,
+                                       enum option_id end, lochan_error *err) {
+    for (enum option_id id = 0; id < end; id++) {
+        const char *theirs = option_stored(now, id);
+        if (!same_text(option_stored(ours, id), theirs))
+            return error_set(err, LOCHAN_CONFLICT, "another writer has given the table %s=%s",
+                             option_catalogue[id].name, theirs ? theirs : "");
+    }
+    return LOCHAN_OK;
+}
+
+/* The table's own map is changed and not replaced, because the layout points into it. */
+static lochan_status note_saved(struct table *table, const struct properties *saved,
+                                lochan_error *err) {
+    struct properties copy = {0};
+    lochan_status status = properties_set_all(&copy, saved, err);
+    if (status == LOCHAN_OK) {
+        buffer_clear(&table->properties.entries);
+        status = properties_set_all(&table->properties, &copy, err);
+    }
+    properties_release(&table->saved_properties);
+    table->saved_properties = copy;
+    table->exists = true;
+    table->has_unsaved_properties = false;
+    return status;
+}
+
+static lochan_status join_rival(struct table *table, const struct properties *now,
+                                lochan_error *err) {
+    TRY(check_same_layout(&table->properties, now, OPTION_FIRST_TUNING, err));
+    if (!same_text(properties_get(now, PROPERTY_CREATE_SCHEMA),
+                   properties_get(&table->properties, PROPERTY_CREATE_SCHEMA)))
+        return error_set(err, LOCHAN_CONFLICT,
+                         "another writer has created the table with other columns");
+    return note_saved(table, now, err);
+}
+
+static lochan_status create(struct table *table, struct properties *now, lochan_error *err) {
+    static const char *const folders[] = {
+        ".hoodie/timeline/history",
+        ".hoodie/.temp",
+        ".hoodie/.schema",
+        ".hoodie/.aux/.bootstrap/.partitions",
+        ".hoodie/.aux/.bootstrap/.fileids",
+    };
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        TRY(storage_make_folder(table->storage, folders[i], err));
+    lochan_status status =
+        properties_file_write(table->storage, &table->properties, STORAGE_PUBLISH, err);
+    if (status == LOCHAN_OK) return note_saved(table, &table->properties, err);
+    if (status != LOCHAN_EXISTS) return status;
+    TRY(properties_file_read(table->storage, now, err));
+    return join_rival(table, now, err);
+}
+
+/* Makes in `now` the changes that this table has made to the keys of `keys`. */
+static lochan_status replay_changes(const struct table *table, const struct properties *keys,
+                                    struct properties *now, lochan_error *err) {
+    for (size_t i = 0; i < properties_count(keys); i++) {
+        const char *key = properties_at(keys, i).key, *theirs = properties_get(now, key);
+        const char *before = properties_get(&table->saved_properties, key);
+        const char *ours = properties_get(&table->properties, key);
+        if (same_text(ours, before) || same_text(ours, theirs)) continue;
+        if (!same_text(theirs, before) && option_find(key) < OPTION_FIRST_TUNING)
+            return error_set(err, LOCHAN_CONFLICT, "another writer has recorded %s=%s", key,
+                             theirs ? theirs : "");
+        TRY(properties_set(now, key, ours, err));
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status update(struct table *table, struct properties *now, lochan_error *err) {
+    TRY(replay_changes(table, &table->properties, now, err));
+    TRY(replay_changes(table, &table->saved_properties, now, err));
+    TRY(properties_file_write(table->storage, now, STORAGE_REPLACE, err));
+    return note_saved(table, now, err);
+}
+
+/* Reads the properties as they are now, and checks that the table is still the one that was opened.
+ * LOCHAN_NOT_FOUND if it is not there. */
+static lochan_status reread(const struct table *table, struct properties *now, lochan_error *err) {
+    bool has_metadata_table;
+    TRY(properties_file_read(table->storage, now, err));
+    TRY(features_check(table->storage, now, table->operation != OPERATION_READ, &has_metadata_table,
+                       err));
+    return check_same_layout(&table->properties, now, OPTION_HIVE_STYLE, err);
+}
+
+lochan_status table_save(struct table *table, lochan_error *err) {
+    if (table->exists && !table->has_unsaved_properties) return LOCHAN_OK;
+    struct properties now = {0};
+    lochan_status status = reread(table, &now, err);
+    if (status == LOCHAN_OK)
+        status = table->exists ? update(table, &now, err) : join_rival(table, &now, err);
+    else if (status == LOCHAN_NOT_FOUND && !table->exists)
+        status = create(table, &now, err);
+    properties_release(&now);
+    return status;
+}
+
+lochan_status table_check_still_writable(const struct table *table, lochan_error *err) {
+    struct properties now = {0};
+    lochan_status status = reread(table, &now, err);
+    properties_release(&now);
+    return status;
+}
+
+/* ---- Refreshing ---- */
+
+static lochan_status reload_timeline(struct table *table, lochan_error *err) {
+    struct timeline fresh = {0};
+    lochan_status status =
+        timeline_load(table->storage, table->layout.timeline_folder, &fresh, err);
+    timeline_release(status == LOCHAN_OK ? &table->timeline : &fresh);
+    if (status == LOCHAN_OK) table->timeline = fresh;
+    return status;
+}
+
+lochan_status table_refresh(struct table *table, lochan_error *err) {
+    struct properties now = {0};
+    lochan_status status = reread(table, &now, err);
+    if (status == LOCHAN_OK && !table->exists) status = join_rival(table, &now, err);
+    properties_release(&now);
+    if (status == LOCHAN_NOT_FOUND && !table->exists) return LOCHAN_OK;
+    TRY(status);
+    TRY(reload_timeline(table, err));
+
+    const struct field *schema = table->schema;
+    const char *json = table->schema_json;
+    status = table_load_schema(table, err);
+    if (!schema) return status == LOCHAN_OK ? layout_bind(table, err) : status;
+    if (status == LOCHAN_OK && !field_same_type(table->schema, schema))
+        status = error_set(err, LOCHAN_CONFLICT, "another writer has changed the table's schema");
+    /* Batches point at the fields that they were made with. */
+    table->schema = schema;
+    table->schema_json = json;
+    return status;
+}

@@ -1,0 +1,240 @@
+#include "write/spelling.h"
+
+#include "column/cast.h"
+#include "table/field_path.h"
+#include "table/file_view.h"
+#include "table/keys.h"
+#include "table/layout.h"
+
+enum { SAMPLE_FILES = 8, SAMPLE_ROWS_PER_FILE = 64, MAX_RECENT_WRITES = 32 };
+
+/* Stored rows: their keys, their partition paths, and the columns that those are made from. */
+struct sample {
+    struct arena arena;
+    struct field schema;
+    struct batch rows;
+};
+
+enum { STORED_KEY, STORED_PARTITION, STORED_COLUMNS };
+
+static void add_columns(struct sample *sample, const struct field *schema, struct name_list names,
+                        struct field *columns) {
+    struct field_path path;
+    for (size_t i = 0; i < names.count; i++) {
+        if (!field_path_find(schema, names.names[i], &path)) continue;
+        const struct field *column = &schema->children[path.steps[0]];
+        if (field_find(&sample->schema, column->name) == FIELD_ABSENT)
+            columns[sample->schema.child_count++] = *column;
+    }
+}
+
+static lochan_status sample_init(struct sample *sample, const struct table *table,
+                                 lochan_error *err) {
+    struct field *columns =
+        arena_alloc(&sample->arena, STORED_COLUMNS + table->schema->child_count, sizeof *columns);
+    if (!columns) return error_no_memory(err);
+    for (size_t i = 0; i < STORED_COLUMNS; i++)
+        columns[i] = (struct field){
+            .name = meta_column_names[META_RECORD_KEY + i], .type = TYPE_STRING, .nullable = true};
+    sample->schema = (struct field){
+        .name = "", .type = TYPE_STRUCT, .child_count = STORED_COLUMNS, .children = columns};
+    add_columns(sample, table->schema, table->layout.key_fields, columns);
+    add_columns(sample, table->schema, table->layout.partition_fields, columns);
+    return batch_init(&sample->rows, &sample->schema, err);
+}
+
+static lochan_status take_column(struct parquet_reader *reader, const uint64_t *positions,
+                                 size_t count, struct column *to, lochan_error *err) {
+    size_t index = field_match(parquet_schema(reader), to->field->name), bad_row;
+    if (index == FIELD_ABSENT)
+        return error_set(err, LOCHAN_REFUSED, "%s has no column %s",
+                         storage_reader_name(parquet_file(reader)), to->field->name);
+    struct column stored;
+    lochan_status status = column_init(&stored, &parquet_schema(reader)->children[index], err);
+    if (status == LOCHAN_OK) status = parquet_take(reader, index, positions, count, &stored, err);
+    if (status == LOCHAN_OK) status = column_cast(&stored, to, &bad_row, err);
+    column_release(&stored);
+    return status;
+}
+
+/* Takes the file's first and last rows, which cost few pages and are likely to come from different
+ * writes. */
+static lochan_status sample_rows(struct sample *sample, struct parquet_reader *reader,
+                                 lochan_error *err) {
+    uint64_t total = parquet_footer(reader)->row_count, positions[SAMPLE_ROWS_PER_FILE];
+    size_t count = MIN(total, SAMPLE_ROWS_PER_FILE);
+    for (size_t i = 0; i < count; i++) positions[i] = i < count / 2 ? i : total - (count - i);
+    for (size_t i = 0; count && i < sample->schema.child_count; i++)
+        TRY(take_column(reader, positions, count, &sample->rows.columns[i], err));
+    sample->rows.row_count += count;
+    return LOCHAN_OK;
+}
+
+static lochan_status open_file(const struct table *table, const char *path,
+                               struct parquet_reader **out, lochan_error *err) {
+    struct storage_reader *file;
+    TRY(storage_open_reader(table->storage, path, &file, err));
+    return parquet_open(file, out, err);
+}
+
+static lochan_status sample_whole_table(struct sample *sample, const struct table *table,
+                                        lochan_error *err) {
+    struct base_file_list list;
+    TRY(view_all_base_files(table, &sample->arena, &list, err));
+    size_t stride = list.count / SAMPLE_FILES + 1;
+    for (size_t i = 0; i < list.count;) {
+        struct parquet_reader *reader;
+        size_t before = sample->rows.row_count;
+        TRY(open_file(table, list.files[i].path, &reader, err));
+        lochan_status status = sample_rows(sample, reader, err);
+        parquet_close(reader);
+        TRY(status);
+        i += sample->rows.row_count > before ? stride : 1;
+    }
+    return LOCHAN_OK;
+}
+
+/* Samples the file of a write that gained the most rows. Sets `ours` if lochan wrote it. */
+static lochan_status sample_write(struct sample *sample, const struct table *table,
+                                  const struct instant *instant, bool *ours, lochan_error *err) {
+    struct commit_metadata commit;
+    TRY(timeline_read_commit(table->storage, &table->timeline, instant, &sample->arena, &commit,
+                             err));
+    if (!commit.stat_count) return LOCHAN_OK;
+    const struct write_stat *stat = commit.stats;
+    for (size_t i = 1; i < commit.stat_count; i++)
+        if (commit.stats[i].inserts > stat->inserts) stat = &commit.stats[i];
+    const char *path = arena_printf(&sample->arena, "%s%s%s", stat->partition,
+                                    *stat->partition ? "/" : "", stat->file_name);
+    if (!path) return error_no_memory(err);
+    struct parquet_reader *reader;
+    lochan_status status = open_file(table, path, &reader, err);
+    if (status != LOCHAN_OK) return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status; /* cleaned */
+    struct bytes writer = parquet_footer(reader)->created_by;
+    *ours = writer.size > 7 && !memcmp(writer.data, "lochan ", 7);
+    if (!*ours) status = sample_rows(sample, reader, err);
+    parquet_close(reader);
+    return status;
+}
+
+/* What other writers have added since lochan last wrote, and so last looked. An overwrite ends the
+ * search, because it is how rows in a wrong spelling are put right. */
+static lochan_status sample_recent_writes(struct sample *sample, const struct table *table,
+                                          lochan_error *err) {
+    bool done = false;
+    for (size_t i = table->timeline.count, seen = 0; i-- && !done && seen < MAX_RECENT_WRITES;) {
+        const struct instant *instant = &table->timeline.instants[i];
+        if (instant->state != INSTANT_COMPLETED || !instant_is_write(instant)) continue;
+        TRY(sample_write(sample, table, instant, &done, err));
+        done |= !strcmp(instant->action, "replacecommit");
+        seen++;
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status compare(const struct batch *rows, size_t column, size_t row, struct bytes ours,
+                             lochan_error *err) {
+    struct bytes stored = column_bytes(&rows->columns[column], row);
+    if (bytes_equal(stored, ours)) return LOCHAN_OK;
+    return error_set(err, LOCHAN_REFUSED, "a row is stored with the %s '%.*s', not '%.*s'",
+                     column == STORED_KEY ? "key" : "partition path", BYTES_QUOTED(stored),
+                     BYTES_QUOTED(ours));
+}
+
+/* LOCHAN_REFUSED unless `spelling` gives every row of the sample its stored key and path. */
+static lochan_status try_spelling(const struct table *table, struct key_spelling spelling,
+                                  const struct batch *rows, lochan_error *err) {
+    struct table trial = *table;
+    trial.layout.spelling = spelling;
+    bool has_keys = table->layout.key_fields.count;
+    struct keygen *keygen = NULL;
+    struct column keys = {0};
+    struct buffer path = {0};
+    lochan_status status;
+    TRY_OR_DONE(keygen_open(&trial, rows->schema, &keygen, err));
+    TRY_OR_DONE(column_init(&keys, rows->columns[STORED_KEY].field, err));
+    if (has_keys) TRY_OR_DONE(keygen_keys(keygen, rows, &keys, err));
+    for (size_t row = 0; row < rows->row_count; row++) {
+        if (has_keys) TRY_OR_DONE(compare(rows, STORED_KEY, row, column_bytes(&keys, row), err));
+        buffer_clear(&path);
+        TRY_OR_DONE(keygen_partition_of(keygen, rows, row, &path, err));
+        TRY_OR_DONE(compare(rows, STORED_PARTITION, row, buffer_bytes(&path), err));
+    }
+done:
+    buffer_release(&path);
+    column_release(&keys);
+    keygen_close(keygen);
+    return status;
+}
+
+static bool is_open(const struct table *table, enum option_id id) {
+    bool applies =
+        id == OPTION_BARE_KEY ? table->layout.key_fields.count == 1 : layout_uses(table, id);
+    return applies && table->layout.is_foreign && !option_stored(&table->properties, id);
+}
+
+static lochan_status follow(struct table *table, struct key_spelling spelling, lochan_error *err) {
+    table->layout.spelling = spelling;
+    if (is_open(table, OPTION_BARE_KEY) && layout_uses(table, OPTION_BARE_KEY))
+        TRY(table_set_property(table, option_key(OPTION_BARE_KEY).text,
+                               spelling.names_single_field ? "false" : "true", err));
+    if (is_open(table, OPTION_KEY_TIMESTAMPS))
+        TRY(table_set_property(
+            table, option_key(OPTION_KEY_TIMESTAMPS).text,
+            option_catalogue[OPTION_KEY_TIMESTAMPS].choices[spelling.timestamps].value, err));
+    return table->layout.is_foreign ? table_set_property(table, PROPERTY_KEYS_CHECKED, "true", err)
+                                    : LOCHAN_OK;
+}
+
+/* Tries the spellings that the properties leave open, Spark's default first. */
+static lochan_status choose(struct table *table, const struct batch *rows, lochan_error *err) {
+    struct key_spelling known = table->layout.spelling;
+    int key_forms = is_open(table, OPTION_BARE_KEY) ? 2 : 1;
+    int time_forms = is_open(table, OPTION_KEY_TIMESTAMPS) ? TIMESTAMPS_MILLIS + 1 : 1;
+    for (int i = 0; i < key_forms * time_forms; i++) {
+        struct key_spelling spelling = {
+            .names_single_field = key_forms > 1 ? i % 2 : known.names_single_field,
+            .timestamps =
+                time_forms > 1 ? (enum timestamp_spelling)(i / key_forms) : known.timestamps,
+        };
+        lochan_status status = try_spelling(table, spelling, rows, i ? NULL : err);
+        if (status == LOCHAN_OK) return follow(table, spelling, err);
+        if (status != LOCHAN_REFUSED) return i ? error_no_memory(err) : status;
+    }
+    return error_wrap(err, LOCHAN_REFUSED,
+                      "the table's keys or folders are not all spelled in one way that lochan "
+                      "knows, so updates would become duplicates");
+}
+
+static lochan_status refuse_unknown_form(const struct table *table, lochan_error *err) {
+    const char *key = table->layout.key_fields.names[0];
+    return error_set(err, LOCHAN_REFUSED,
+                     "the table has no row that shows whether its writer spells a key as '7' (Hudi "
+                     "0.14.1 to 1.0.2) or as '%s:7': set %s to true or to false",
+                     key, option_catalogue[OPTION_BARE_KEY].name);
+}
+
+lochan_status spelling_settle(struct table *table, lochan_error *err) {
+    if (!table->exists || !table->schema) return LOCHAN_OK;
+    bool unchecked =
+        table->layout.is_foreign && !properties_get(&table->properties, PROPERTY_KEYS_CHECKED);
+    bool disputed =
+        layout_uses(table, OPTION_BARE_KEY) || layout_uses(table, OPTION_KEY_TIMESTAMPS);
+    /* Replacing every row is the way out of a table whose spellings are mixed. */
+    bool replaces_all = table->operation == OPERATION_OVERWRITE && table->settings.overwrite_all;
+    if (!unchecked && (!disputed || replaces_all)) return LOCHAN_OK;
+
+    struct sample sample = {0};
+    lochan_status status;
+    TRY_OR_DONE(sample_init(&sample, table, err));
+    if (unchecked) TRY_OR_DONE(sample_whole_table(&sample, table, err));
+    if (disputed) TRY_OR_DONE(sample_recent_writes(&sample, table, err));
+    if (sample.rows.row_count)
+        status = choose(table, &sample.rows, err);
+    else if (is_open(table, OPTION_BARE_KEY) && layout_uses(table, OPTION_BARE_KEY))
+        status = refuse_unknown_form(table, err);
+done:
+    batch_release(&sample.rows);
+    arena_release(&sample.arena);
+    return status;
+}
