@@ -56,6 +56,14 @@ struct transaction {
 
 /* ---- The lock ---- */
 
+static lochan_status take_lock(struct table *table, int64_t wait_ms, struct table_lock **out,
+                               lochan_error *err) {
+    lochan_status status = lock_acquire(table, wait_ms, out, err);
+    if (status == LOCHAN_CONFLICT && wait_ms == table->settings.lock_wait_ms)
+        table->is_locked_out = true;
+    return status;
+}
+
 struct section {
     struct table_lock *lock;
     struct locked_table locked;
@@ -64,9 +72,9 @@ struct section {
 /* The section must be left, also after a failure. */
 static lochan_status enter(struct transaction *transaction, int64_t wait_ms,
                            struct section *section, lochan_error *err) {
-    const struct table *table = transaction->table;
+    struct table *table = transaction->table;
     *section = (struct section){.locked = {.table = table, .clock = &transaction->clock}};
-    TRY(lock_acquire(table, wait_ms, &section->lock, err));
+    TRY(take_lock(table, wait_ms, &section->lock, err));
     return timeline_list(table->storage, table->layout.timeline_folder, &section->locked.timeline,
                          err);
 }
@@ -155,7 +163,7 @@ static lochan_status add_path(struct name_set *paths, const struct write_stat *f
 /* Takes the lock the first time that it is needed. */
 static lochan_status ensure_partition(struct transaction *transaction, const char *partition,
                                       struct table_lock **lock, lochan_error *err) {
-    const struct table *table = transaction->table;
+    struct table *table = transaction->table;
     bool exists;
     TRY(partition_exists(table->storage, partition, &exists, err));
     if (exists) return LOCHAN_OK;
@@ -163,7 +171,7 @@ static lochan_status ensure_partition(struct transaction *transaction, const cha
     if (!copy) return error_no_memory(err);
     buffer_append(&transaction->new_partitions, (const void *)&copy, sizeof copy);
     TRY(buffer_status(&transaction->new_partitions, err));
-    if (!*lock) TRY(lock_acquire(table, table->settings.lock_wait_ms, lock, err));
+    if (!*lock) TRY(take_lock(table, table->settings.lock_wait_ms, lock, err));
     return partition_create(table->storage, partition, transaction->time, err);
 }
 
@@ -319,7 +327,7 @@ lochan_status commit_find_batch(const struct table *table, const char *batch_id,
 
 lochan_status commit_save_table(struct table *table, lochan_error *err) {
     struct table_lock *lock;
-    TRY(lock_acquire(table, table->settings.lock_wait_ms, &lock, err));
+    TRY(take_lock(table, table->settings.lock_wait_ms, &lock, err));
     lochan_status status = table_save(table, err);
     lock_release(lock);
     return status;

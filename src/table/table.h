@@ -68,6 +68,7 @@ struct table {
     struct storage *storage;
     struct arena arena;
     bool exists;
+    bool is_locked_out; /* a wait for the lock ran out, so that retrying would only wait again */
     struct properties properties; /* hoodie.properties, with what table_save has yet to write */
     bool has_unsaved_properties;
     struct properties saved_properties; /* as they were last read or written */

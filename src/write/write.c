@@ -85,7 +85,9 @@ static lochan_status write_with_retries(struct table *table, const struct reques
     for (unsigned retry = 0;; retry++) {
         double start = system_seconds();
         lochan_status status = attempt(table, request, result, err);
-        if (status != LOCHAN_CONFLICT || retry == table->settings.conflict_retries) return status;
+        if (status != LOCHAN_CONFLICT || retry == table->settings.conflict_retries ||
+            table->is_locked_out)
+            return status;
         TRY(back_off(table, retry, system_seconds() - start, err));
         TRY(table_refresh(table, err));
         TRY(find_earlier_commit(table, result, err));
