@@ -1,0 +1,148 @@
+/* Runs one write through the public API, with a fault at one of the system calls that change the
+ * disk. It defines those calls itself, so the library's own code runs unchanged.
+ *
+ *   faulty_write FAULT WHEN upsert|insert|overwrite|delete TABLE FILE [OPTION=VALUE...]
+ *
+ * WHEN is the number of a call, from 1, or a pattern such as "rename *.commit". FAULT is
+ *   none   nothing
+ *   kill   SIGKILL before the call
+ *   stop   SIGSTOP before the call
+ *   fail   the call fails
+ *   break  the call and all later ones fail
+ * Each call is printed as "NAME PATH". The exit status is the lochan_status. */
+#undef _FORTIFY_SOURCE
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static const char *fault = "none", *when = "";
+static _Atomic long calls;
+static _Atomic bool has_struck;
+
+/* Returns whether the call may go ahead. */
+static bool step(const char *name, const char *path) {
+    char line[PATH_MAX + 32];
+    (void)snprintf(line, sizeof line, "%s %s", name, path);
+    bool is_due = ++calls == strtol(when, NULL, 10) || fnmatch(when, line, 0) == 0;
+    bool strikes = has_struck ? strcmp(fault, "break") == 0 : is_due;
+    if (strikes) has_struck = true;
+    if (strikes && strcmp(fault, "kill") == 0) (void)raise(SIGKILL);
+    if (strikes && strcmp(fault, "stop") == 0) (void)raise(SIGSTOP);
+    (void)puts(line);
+    if (!strikes || (strcmp(fault, "fail") != 0 && strcmp(fault, "break") != 0)) return true;
+    errno = EIO;
+    return false;
+}
+
+static bool step_on(const char *name, int descriptor) {
+    char link[64], path[PATH_MAX] = "";
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    return readlink(link, path, sizeof path - 1) > 0 && step(name, path);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+int open(const char *path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    unsigned mode = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
+    va_end(rest);
+    if ((flags & O_CREAT) && !step("create", path)) return -1;
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+int mkdir(const char *path, mode_t mode) {
+    return step("mkdir", path) ? (int)syscall(SYS_mkdirat, AT_FDCWD, path, mode) : -1;
+}
+
+/* Removing what is not there is no step. */
+static int remove_name(const char *path, int flags) {
+    if (access(path, F_OK) == 0 && !step("remove", path)) return -1;
+    return (int)syscall(SYS_unlinkat, AT_FDCWD, path, flags);
+}
+
+int unlink(const char *path) { return remove_name(path, 0); }
+int rmdir(const char *path) { return remove_name(path, AT_REMOVEDIR); }
+
+int renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
+    if (!step("rename", to)) return -1;
+    return (int)syscall(SYS_renameat2, from_folder, from, to_folder, to, flags);
+}
+
+int rename(const char *from, const char *to) { return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0); }
+
+ssize_t pwrite(int descriptor, const void *data, size_t size, off_t offset) {
+    return step_on("write", descriptor) ? syscall(SYS_pwrite64, descriptor, data, size, offset)
+                                        : -1;
+}
+
+ssize_t copy_file_range(int from, off_t *from_offset, int to, off_t *to_offset, size_t size,
+                        unsigned flags) {
+    if (!step_on("write", to)) return -1;
+    return syscall(SYS_copy_file_range, from, from_offset, to, to_offset, size, flags);
+}
+
+/* The order of syncs is what matters here, and a process that is killed loses nothing without them.
+ */
+int fsync(int descriptor) { return step_on("sync", descriptor) ? 0 : -1; }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+static void print_warning(void *user, const char *message) {
+    (void)user;
+    (void)fprintf(stderr, "warning: %s\n", message);
+}
+
+static lochan_status set_options(char **settings, lochan_options *options, lochan_error *err) {
+    lochan_options_on_warning(options, print_warning, NULL);
+    TRY(lochan_options_set(options, "threads", "1", err));
+    for (; *settings; settings++) {
+        char *equals = strchr(*settings, '=');
+        if (!equals) return error_set(err, LOCHAN_USAGE, "%s is not OPTION=VALUE", *settings);
+        *equals = '\0';
+        TRY(lochan_options_set(options, *settings, equals + 1, err));
+    }
+    return LOCHAN_OK;
+}
+
+int main(int count, char **arguments) {
+    if (count < 6) return LOCHAN_USAGE;
+    fault = arguments[1];
+    when = arguments[2];
+    const char *name = arguments[3];
+    lochan_status (*operation)(lochan_table *, lochan_input *, const lochan_options *,
+                               lochan_report **, lochan_error *) = lochan_upsert;
+    if (strcmp(name, "insert") == 0) operation = lochan_insert;
+    if (strcmp(name, "overwrite") == 0) operation = lochan_overwrite;
+    if (strcmp(name, "delete") == 0) operation = lochan_delete;
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+
+    lochan_error error, *err = &error;
+    lochan_table *table = NULL;
+    lochan_input *input = NULL;
+    lochan_options *options = NULL;
+    lochan_status status;
+    TRY_OR_DONE(lochan_options_new(&options, err));
+    TRY_OR_DONE(set_options(arguments + 6, options, err));
+    TRY_OR_DONE(lochan_input_new(&input, err));
+    TRY_OR_DONE(lochan_input_add_file(input, arguments[5], err));
+    TRY_OR_DONE(lochan_table_open(arguments[4], &table, err));
+    status = operation(table, input, options, NULL, err);
+done:
+    if (status != LOCHAN_OK) (void)fprintf(stderr, "%s\n", error.message);
+    lochan_table_close(table);
+    lochan_input_free(input);
+    lochan_options_free(options);
+    return (int)status;
+}

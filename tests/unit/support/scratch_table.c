@@ -1,0 +1,24 @@
+#include "support/scratch_table.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+int scratch_table_set_up(void **state) {
+    struct scratch_table *scratch = test_calloc(1, sizeof *scratch);
+    *state = scratch;
+    const char *parent = getenv("TMPDIR");
+    char *folder = arena_printf(&scratch->arena, "%s/lochan-test-XXXXXX", parent ? parent : "/tmp");
+    return !mkdtemp(folder) || storage_open(folder, &scratch->outside, NULL) ||
+           storage_open(storage_join(&scratch->arena, folder, "table"), &scratch->storage, NULL);
+}
+
+int scratch_table_tear_down(void **state) {
+    struct scratch_table *scratch = *state;
+    int failed = storage_remove_tree(scratch->outside, "table", NULL) ||
+                 rmdir(storage_location(scratch->outside));
+    storage_close(scratch->storage);
+    storage_close(scratch->outside);
+    arena_release(&scratch->arena);
+    test_free(scratch);
+    return failed;
+}
