@@ -1,5 +1,6 @@
 /* An Arrow stream as a source of rows. Claiming a part only fetches arrays and cuts them up; the
  * copying is left to whoever reads the part. */
+#include <errno.h>
 #include <stdatomic.h>
 
 #include "base/limits.h"
@@ -104,7 +105,8 @@ static void part_close(struct row_part *base) {
 static lochan_status stream_error(struct importer *importer, int code, lochan_error *err) {
     struct ArrowArrayStream *stream = &importer->stream;
     const char *message = stream->get_last_error ? stream->get_last_error(stream) : NULL;
-    return error_set(err, LOCHAN_IO, "the Arrow stream failed with code %d%s%s", code,
+    lochan_status status = code == ENOMEM ? LOCHAN_NO_MEMORY : LOCHAN_IO;
+    return error_set(err, status, "the Arrow stream failed with code %d%s%s", code,
                      message ? ": " : "", message ? message : "");
 }
 

@@ -139,8 +139,8 @@ static lochan_status check_same_layout(const struct properties *ours, const stru
 }
 
 /* The table's own map is changed and not replaced, because the layout points into it. */
-static lochan_status note_saved(struct table *table, const struct properties *saved,
-                                lochan_error *err) {
+static lochan_status take_properties(struct table *table, const struct properties *saved,
+                                     lochan_error *err) {
     struct properties copy = {0};
     lochan_status status = properties_set_all(&copy, saved, err);
     if (status == LOCHAN_OK) {
@@ -149,9 +149,21 @@ static lochan_status note_saved(struct table *table, const struct properties *sa
     }
     properties_release(&table->saved_properties);
     table->saved_properties = copy;
+    return status;
+}
+
+static lochan_status note_saved(struct table *table) {
     table->exists = true;
     table->has_unsaved_properties = false;
-    return status;
+    return LOCHAN_OK;
+}
+
+/* The write comes last, so that a change which landed is never reported as a failure. */
+static lochan_status save_properties(struct table *table, const struct properties *properties,
+                                     enum storage_put_mode mode, lochan_error *err) {
+    TRY(take_properties(table, properties, err));
+    TRY(properties_file_write(table->storage, &table->properties, mode, err));
+    return note_saved(table);
 }
 
 static lochan_status join_rival(struct table *table, const struct properties *now,
@@ -161,7 +173,8 @@ static lochan_status join_rival(struct table *table, const struct properties *no
                    properties_get(&table->properties, PROPERTY_CREATE_SCHEMA)))
         return error_set(err, LOCHAN_CONFLICT,
                          "another writer has created the table with other columns");
-    return note_saved(table, now, err);
+    TRY(take_properties(table, now, err));
+    return note_saved(table);
 }
 
 static lochan_status create(struct table *table, struct properties *now, lochan_error *err) {
@@ -174,9 +187,7 @@ static lochan_status create(struct table *table, struct properties *now, lochan_
     };
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         TRY(storage_make_folder(table->storage, folders[i], err));
-    lochan_status status =
-        properties_file_write(table->storage, &table->properties, STORAGE_PUBLISH, err);
-    if (status == LOCHAN_OK) return note_saved(table, &table->properties, err);
+    lochan_status status = save_properties(table, &table->properties, STORAGE_PUBLISH, err);
     if (status != LOCHAN_EXISTS) return status;
     TRY(properties_file_read(table->storage, now, err));
     return join_rival(table, now, err);
@@ -201,8 +212,7 @@ static lochan_status replay_changes(const struct table *table, const struct prop
 static lochan_status update(struct table *table, struct properties *now, lochan_error *err) {
     TRY(replay_changes(table, &table->properties, now, err));
     TRY(replay_changes(table, &table->saved_properties, now, err));
-    TRY(properties_file_write(table->storage, now, STORAGE_REPLACE, err));
-    return note_saved(table, now, err);
+    return save_properties(table, now, STORAGE_REPLACE, err);
 }
 
 /* Reads the properties as they are now, and checks that the table is still the one that was opened.
