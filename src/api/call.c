@@ -42,6 +42,12 @@ void call_end(struct call *call) {
     arena_release(&call->arena);
 }
 
+lochan_status call_refuse_scan_options(const struct call *call, lochan_error *err) {
+    const struct settings *settings = call->settings;
+    if (!settings->columns && !settings->where && settings->limit == UINT64_MAX) return LOCHAN_OK;
+    return error_set(err, LOCHAN_USAGE, "the options columns, where and limit are only for a scan");
+}
+
 lochan_status lochan_table_open(const char *location, lochan_table **out, lochan_error *err) {
     REQUIRE(out);
     *out = NULL;

@@ -42,4 +42,7 @@ lochan_status call_start_without_table(struct call *call, const lochan_options *
                                        lochan_error *err);
 void call_end(struct call *call);
 
+/* For an operation that takes all rows, and whose caller might believe that it takes only some. */
+lochan_status call_refuse_scan_options(const struct call *call, lochan_error *err);
+
 #endif

@@ -5,6 +5,7 @@
 #include "column/schema.h"
 #include "commit/transaction.h"
 #include "format/avro/schema.h"
+#include "table/layout.h"
 #include "write/write.h"
 
 static lochan_status check_one_schema(const struct call *call, const lochan_input *like,
@@ -69,13 +70,19 @@ static lochan_status compare_with_existing(struct call *call, const struct sourc
     return error_set(err, LOCHAN_EXISTS, "the table exists, and has more columns");
 }
 
-/* Opens the table to create it, or if it is there to read it, which checks the layout. */
+/* Opens the table to create it, or if it is there checks the layout against it. */
 static lochan_status start_create(struct call *call, const lochan_table *table,
                                   const lochan_options *options, lochan_error *err) {
     lochan_status status = call_start(call, table, options, OPERATION_CREATE, err);
     if (status != LOCHAN_EXISTS) return status;
     call_end(call);
-    status = call_start(call, table, options, OPERATION_READ, err);
+    lochan_options already_warned = options ? *options : (lochan_options){0};
+    already_warned.on_warning = NULL;
+    status = call_start(call, table, &already_warned, OPERATION_CONFIG, err);
+    if (status == LOCHAN_OK) status = layout_reconcile(call->table, call->table->options, err);
+    if (status == LOCHAN_OK && call->table->has_unsaved_properties)
+        return error_set(err, LOCHAN_EXISTS,
+                         "the table exists, with another index or timeline zone");
     bool differs = status == LOCHAN_REFUSED || status == LOCHAN_UNSUPPORTED;
     return differs ? error_wrap(err, LOCHAN_EXISTS, "the table exists") : status;
 }

@@ -55,10 +55,7 @@ lochan_status lochan_scan(lochan_table *table, const lochan_options *options, lo
 }
 
 static lochan_status open_input(lochan_rows *rows, lochan_input *input, lochan_error *err) {
-    const struct settings *settings = rows->call.settings;
-    if (settings->columns || settings->where || settings->meta || settings->limit != UINT64_MAX)
-        return error_set(err, LOCHAN_USAGE,
-                         "columns, where, limit and meta apply to a table's rows, not a file's");
+    TRY(call_refuse_scan_options(&rows->call, err));
     struct source_list list;
     lochan_status status = source_list_open(&rows->call, input, &list, err);
     if (status == LOCHAN_OK) status = source_chain(list.sources, list.count, &rows->inner, err);

@@ -47,6 +47,7 @@ static lochan_status run_write(lochan_table *table, enum operation operation, lo
     struct write_result result = {0};
     lochan_status status;
     TRY_OR_DONE(call_start(&call, table, options, operation, err));
+    TRY_OR_DONE(call_refuse_scan_options(&call, err));
     if (rows) {
         TRY_OR_DONE(source_list_open(&call, rows, &input, err));
         TRY_OR_DONE(write_rows(call.table, operation, input.sources, input.count, &result, err));

@@ -55,6 +55,7 @@ def contents(folder):
         ("delete orders", "either"),
         ("delete orders changes.csv --where ts=1", "either"),
         ("delete orders --where ts=1 --where ts=2", "given twice"),
+        ("delete orders --where ts=1 --set limit=1", "only for a scan"),
         ("create other --key order_id", "either"),
         ("create other --like orders.csv --schema order.avsc", "either"),
         ("config orders nothing", "KEY=VALUE"),
@@ -89,6 +90,7 @@ def test_wrong_usage(lochan, orders, line, message):
         ("upsert other orders.csv --key order_id --type mor", "unsupported", 3),
         ("create orders --schema order.avsc", "exists", 3),
         ("create orders --like orders.csv --key status", "exists", 3),
+        ("create orders --like orders.csv --index simple", "exists", 3),
         ("scan orders --wher x", "usage", 2),
         ("scan orders -o nowhere/rows.csv", "io", 1),
     ],
@@ -205,7 +207,7 @@ def test_summaries_and_warnings_go_to_stderr_unless_quiet(lochan, orders, table)
 
 def test_create_can_be_repeated(lochan, orders):
     for source in (("--like", "orders.csv"), ("--schema", "order.avsc")):
-        arguments = ("create", source[0][2:], *source, "--key", "order_id")
+        arguments = ("create", source[0][2:], *source, "--key=order_id", "--timeline-zone=UTC")
         assert lochan.json(*arguments)["created"] is True
         before = contents(lochan.folder)
         assert lochan.json(*arguments)["created"] is False

@@ -160,7 +160,13 @@ def test_output_files(lochan, large, tmp_path):
     link.symlink_to(kept)
     before = set(tmp_path.iterdir())
 
-    limited = ["sh", "-c", 'ulimit -f 8; exec "$@"', "sh", *lochan.command("scan", large, "-o", link)]
+    limited = [
+        "sh",
+        "-c",
+        'ulimit -f 8; exec "$@"',
+        "sh",
+        *lochan.command("scan", large, "-o", link),
+    ]
     assert subprocess.run(limited, capture_output=True).returncode == 1
     assert kept.read_text() == "old"
 
@@ -207,7 +213,9 @@ def start_write_that_waits_for_input(lochan, table):
     def restore_interrupt():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    process = lochan.start("upsert", table, "-", stdin=subprocess.PIPE, preexec_fn=restore_interrupt)
+    process = lochan.start(
+        "upsert", table, "-", stdin=subprocess.PIPE, preexec_fn=restore_interrupt
+    )
     # More than a pipe holds: when this returns, the command is reading.
     process.stdin.write(b"id,p,v\n" + b"".join(b"%d,0,new\n" % n for n in range(50_000)))
     process.stdin.flush()
