@@ -5,7 +5,6 @@
 #include "column/schema.h"
 #include "commit/transaction.h"
 #include "format/avro/schema.h"
-#include "table/layout.h"
 #include "write/write.h"
 
 static lochan_status check_one_schema(const struct call *call, const lochan_input *like,
@@ -79,7 +78,6 @@ static lochan_status start_create(struct call *call, const lochan_table *table,
     lochan_options already_warned = options ? *options : (lochan_options){0};
     already_warned.on_warning = NULL;
     status = call_start(call, table, &already_warned, OPERATION_CONFIG, err);
-    if (status == LOCHAN_OK) status = layout_reconcile(call->table, call->table->options, err);
     if (status == LOCHAN_OK && call->table->has_unsaved_properties)
         return error_set(err, LOCHAN_EXISTS,
                          "the table exists, with another index or timeline zone");
@@ -126,8 +124,7 @@ lochan_status lochan_config(lochan_table *table, const lochan_options *changes,
     const struct setting_entry *entries = NULL;
     size_t count = 0;
     lochan_status status;
-    TRY_OR_DONE(
-        call_start(&call, table, options, has_changes ? OPERATION_CONFIG : OPERATION_READ, err));
+    TRY_OR_DONE(call_start(&call, table, options, OPERATION_CONFIG, err));
     if (has_changes) TRY_OR_DONE(table_configure(call.table, &changes->values, err));
     /* The report comes first, so that nothing can fail once the changes are stored. */
     TRY_OR_DONE(table_list_settings(call.table, &call.arena, &entries, &count, err));

@@ -52,9 +52,8 @@ static bool has_collections(const struct field *field) {
 }
 
 /* Whether a value can be recorded in the place of what the table has, or lacks. */
-static bool is_open(const struct table *table, enum option_id id) {
+static bool is_open(const struct table *table, enum option_id id, bool configuring) {
     bool stored = option_stored(&table->properties, id);
-    bool configuring = table->operation == OPERATION_CONFIG;
     if (id == OPTION_INDEX) return !stored || configuring;
     if (id == OPTION_TIMELINE_ZONE) {
         const char *clock = option_stored(&table->properties, OPTION_TIMELINE_CLOCK);
@@ -73,9 +72,8 @@ static lochan_status record(struct table *table, enum option_id id, const char *
     return table_set_property(table, option_key(id).text, value, err);
 }
 
-static lochan_status reconcile_option(struct table *table, enum option_id id, const char *name,
-                                      const char *given, lochan_error *err) {
-    if (is_open(table, id)) return record(table, id, given, err);
+static lochan_status check_agrees(struct table *table, enum option_id id, const char *name,
+                                  const char *given, lochan_error *err) {
     const char *stored;
     TRY(layout_value(table, id, &table->arena, &stored, err));
     bool same = stored ? !strcasecmp(given, stored) : id == OPTION_DATABASE;
@@ -92,10 +90,14 @@ static lochan_status reconcile_option(struct table *table, enum option_id id, co
 }
 
 lochan_status layout_reconcile(struct table *table, const struct given_options *given,
-                               lochan_error *err) {
-    for (enum option_id id = 0; id < OPTION_FIRST_TUNING; id++)
-        if (given->values[id] && layout_uses(table, id))
-            TRY(reconcile_option(table, id, given->names[id], given->values[id], err));
+                               bool configuring, lochan_error *err) {
+    for (enum option_id id = 0; id < OPTION_FIRST_TUNING; id++) {
+        const char *value = given->values[id];
+        if (!value || !layout_uses(table, id)) continue;
+        TRY(is_open(table, id, configuring)
+                ? record(table, id, value, err)
+                : check_agrees(table, id, given->names[id], value, err));
+    }
     TRY(layout_read(table, err));
     return layout_bind(table, err);
 }
@@ -130,12 +132,9 @@ lochan_status table_configure(struct table *table, const struct properties *chan
     }
     TRY_OR_DONE(
         options_resolve(table->context, &kept, OPERATION_CONFIG, &table->arena, &given, err));
-    TRY_OR_DONE(layout_reconcile(table, &given, err));
+    TRY_OR_DONE(layout_reconcile(table, &given, true, err));
     for (enum option_id id = OPTION_FIRST_TUNING; id < OPTION_FIRST_PER_RUN; id++)
         if (given.values[id]) TRY_OR_DONE(record(table, id, given.values[id], err));
-    table->settings.index = (enum index_kind)(
-        given.values[OPTION_INDEX] ? option_number(OPTION_INDEX, given.values[OPTION_INDEX])
-                                   : table->settings.index);
 done:
     properties_release(&kept);
     return status;

@@ -125,7 +125,7 @@ static lochan_status refuse_absent(const struct table *table, const char *flag, 
 
 static lochan_status bind_field(struct table *table, const char *flag, bool takes_binary,
                                 const char **name, lochan_error *err) {
-    bool writing = table->operation != OPERATION_READ && table->operation != OPERATION_CONFIG;
+    bool writing = table_is_for_writing(table);
     struct field_path path;
     if (!field_path_find(table->schema, *name, &path))
         return writing ? refuse_absent(table, flag, *name, err) : LOCHAN_OK;

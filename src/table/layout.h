@@ -13,6 +13,10 @@
 #define PROPERTY_FILES_CHECKED "lochan.table.files.checked"
 #define PROPERTY_KEYS_CHECKED "lochan.table.keys.checked"
 
+static inline bool table_is_for_writing(const struct table *table) {
+    return table->operation != OPERATION_READ && table->operation != OPERATION_CONFIG;
+}
+
 /* Changes a property, for table_save to record. A NULL value removes it. */
 lochan_status table_set_property(struct table *table, const char *key, const char *value,
                                  lochan_error *err);
@@ -46,9 +50,10 @@ lochan_status new_table_complete(struct table *table, lochan_error *err);
 
 /* ---- configure.c ---- */
 
-/* Refuses options that contradict the layout, and records those that fill a gap in it. */
+/* Refuses options that contradict the layout, and records those that fill a gap in it. If
+ * `configuring`, the index and a LOCAL timeline's zone may change. */
 lochan_status layout_reconcile(struct table *table, const struct given_options *given,
-                               lochan_error *err);
+                               bool configuring, lochan_error *err);
 
 /* ---- features.c ---- */
 

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/utf8.h"
+#include "table/partition.h"
 
 /* A file system's limit on a name, and S3's on a key less room for the table's own names. */
 enum { MAX_NAME_BYTES = 255, MAX_PATH_BYTES = 768 };
@@ -50,13 +51,8 @@ static lochan_status refuse(struct bytes path, const char *fault, lochan_error *
 
 static lochan_status is_partition(struct storage *storage, struct bytes path, struct arena *scratch,
                                   bool *out, lochan_error *err) {
-    const char *marker = arena_printf(scratch, "%.*s/.hoodie_partition_metadata", (int)path.size,
-                                      (const char *)path.data);
-    if (!marker) return error_no_memory(err);
-    struct storage_entry entry;
-    lochan_status status = storage_stat(storage, marker, &entry, err);
-    *out = status == LOCHAN_OK;
-    return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
+    const char *folder = arena_text(scratch, path);
+    return folder ? partition_exists(storage, folder, out, err) : error_no_memory(err);
 }
 
 static lochan_status check_above(struct partition_guard *guard, struct bytes path,
@@ -76,12 +72,13 @@ static lochan_status check_above(struct partition_guard *guard, struct bytes pat
 
 static lochan_status check_below(struct partition_guard *guard, struct bytes path,
                                  struct arena *scratch, lochan_error *err) {
-    bool covers = name_set_find(&guard->above_admitted, path) != NAME_ABSENT;
     const char *folder = arena_text(scratch, path);
     if (!folder) return error_no_memory(err);
-    struct storage_listing listing;
-    TRY(storage_list(guard->storage, folder, scratch, &listing, err));
-    for (size_t i = 0; i < listing.count; i++) covers |= listing.entries[i].is_folder;
+    struct buffer below = {0};
+    lochan_status status = partition_find_all(guard->storage, folder, scratch, &below, err);
+    bool covers = below.size || name_set_find(&guard->above_admitted, path) != NAME_ABSENT;
+    buffer_release(&below);
+    TRY(status);
     if (!covers) return LOCHAN_OK;
     return refuse(path, "it would hide the partitions under it from Hudi; " URL_ENCODING_ADVICE,
                   err);

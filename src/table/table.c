@@ -5,10 +5,6 @@
 #include "table/layout.h"
 #include "table/properties_file.h"
 
-static bool is_writing(enum operation operation) {
-    return operation != OPERATION_READ && operation != OPERATION_CONFIG;
-}
-
 static bool same_text(const char *a, const char *b) { return a && b ? !strcmp(a, b) : a == b; }
 
 lochan_status table_set_property(struct table *table, const char *key, const char *value,
@@ -38,7 +34,7 @@ static lochan_status find_stray_entry(struct table *table, const char **out, loc
 
 static lochan_status read_properties(struct table *table, lochan_error *err) {
     lochan_status status = properties_file_read(table->storage, &table->saved_properties, err);
-    if (status == LOCHAN_NOT_FOUND && is_writing(table->operation) &&
+    if (status == LOCHAN_NOT_FOUND && table_is_for_writing(table) &&
         table->operation != OPERATION_DELETE) {
         const char *stray;
         TRY(find_stray_entry(table, &stray, err));
@@ -71,7 +67,7 @@ static lochan_status check_path(const struct table *table, lochan_error *err) {
 }
 
 static lochan_status open_existing(struct table *table, lochan_error *err) {
-    bool writing = is_writing(table->operation);
+    bool writing = table_is_for_writing(table);
     if (table->operation == OPERATION_CREATE)
         return error_set(err, LOCHAN_EXISTS, "there is already a table at %s",
                          storage_location(table->storage));
@@ -80,9 +76,8 @@ static lochan_status open_existing(struct table *table, lochan_error *err) {
     TRY(layout_read(table, err));
     TRY(timeline_load(table->storage, table->layout.timeline_folder, &table->timeline, err));
     TRY(table_load_schema(table, err));
-    if (!writing) return layout_bind(table, err);
-    TRY(layout_reconcile(table, table->options, err));
-    return table->layout.is_foreign ? features_adopt(table, err) : LOCHAN_OK;
+    TRY(layout_reconcile(table, table->options, false, err));
+    return writing && table->layout.is_foreign ? features_adopt(table, err) : LOCHAN_OK;
 }
 
 static lochan_status open_table(struct table *table, const struct properties *options,

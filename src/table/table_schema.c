@@ -75,7 +75,7 @@ static lochan_status set_from_json(struct table *table, const char *json, bool *
     if (!schema->child_count) return LOCHAN_OK;
     if (field_find(schema, "_hoodie_operation") != FIELD_ABSENT)
         read_only = "column _hoodie_operation holds a changelog";
-    if (read_only && table->operation != OPERATION_READ && table->operation != OPERATION_CONFIG)
+    if (read_only && table_is_for_writing(table))
         return error_set(err, LOCHAN_UNSUPPORTED, "lochan cannot write to this table: %s",
                          read_only);
     *found = true;
@@ -160,6 +160,9 @@ done:
 lochan_status table_adopt_schema(struct table *table, const struct field *schema,
                                  lochan_error *err) {
     TRY(set_from_fields(table, schema, err));
+    if (!table->schema->child_count || field_find(schema, "_hoodie_operation") != FIELD_ABSENT)
+        return error_set(err, LOCHAN_REFUSED,
+                         "a table needs columns, and none may be _hoodie_operation");
     TRY(layout_bind(table, err));
     struct keygen *checked;
     TRY(keygen_open(table, table->schema, &checked, err));

@@ -1,5 +1,7 @@
 #include "write/spelling.h"
 
+#include <limits.h>
+
 #include "column/cast.h"
 #include "table/field_path.h"
 #include "table/file_view.h"
@@ -94,39 +96,49 @@ static lochan_status sample_whole_table(struct sample *sample, const struct tabl
     return LOCHAN_OK;
 }
 
-/* Samples the file of a write that gained the most rows. Sets `ours` if lochan wrote it. */
+/* Sets `out` to the live file of the group that gained most rows in a write, or to NULL. */
+static lochan_status find_main_file(const struct table *table, const struct commit_metadata *commit,
+                                    struct arena *arena, const struct base_file **out,
+                                    lochan_error *err) {
+    *out = NULL;
+    if (!commit->stat_count) return LOCHAN_OK;
+    const struct write_stat *stat = commit->stats;
+    for (size_t i = 1; i < commit->stat_count; i++)
+        if (commit->stats[i].inserts > stat->inserts) stat = &commit->stats[i];
+    struct base_file_list list;
+    TRY(view_base_files(table, stat->partition, arena, &list, err));
+    for (size_t i = 0; i < list.count; i++)
+        if (!strcmp(list.files[i].file_id, stat->file_id)) *out = &list.files[i];
+    return LOCHAN_OK;
+}
+
+/* Sets `ours`, and samples nothing, if lochan made the write and so has checked what came before.
+ * A delete by a condition checks nothing. */
 static lochan_status sample_write(struct sample *sample, const struct table *table,
                                   const struct instant *instant, bool *ours, lochan_error *err) {
     struct commit_metadata commit;
+    const struct base_file *file;
     TRY(timeline_read_commit(table->storage, &table->timeline, instant, &sample->arena, &commit,
                              err));
-    if (!commit.stat_count) return LOCHAN_OK;
-    const struct write_stat *stat = commit.stats;
-    for (size_t i = 1; i < commit.stat_count; i++)
-        if (commit.stats[i].inserts > stat->inserts) stat = &commit.stats[i];
-    const char *path = arena_printf(&sample->arena, "%s%s%s", stat->partition,
-                                    *stat->partition ? "/" : "", stat->file_name);
-    if (!path) return error_no_memory(err);
+    if (commit.operation && !strcmp(commit.operation, "DELETE")) return LOCHAN_OK;
+    TRY(find_main_file(table, &commit, &sample->arena, &file, err));
+    if (!file) return LOCHAN_OK;
     struct parquet_reader *reader;
-    lochan_status status = open_file(table, path, &reader, err);
-    if (status != LOCHAN_OK) return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status; /* cleaned */
-    struct bytes writer = parquet_footer(reader)->created_by;
-    *ours = writer.size > 7 && !memcmp(writer.data, "lochan ", 7);
-    if (!*ours) status = sample_rows(sample, reader, err);
+    TRY(open_file(table, file->path, &reader, err));
+    *ours = !strcmp(file->instant, instant->time) &&
+            parquet_written_before(parquet_footer(reader), "lochan", INT_MAX, 0, 0);
+    lochan_status status = *ours ? LOCHAN_OK : sample_rows(sample, reader, err);
     parquet_close(reader);
     return status;
 }
 
-/* What other writers have added since lochan last wrote, and so last looked. An overwrite ends the
- * search, because it is how rows in a wrong spelling are put right. */
 static lochan_status sample_recent_writes(struct sample *sample, const struct table *table,
                                           lochan_error *err) {
-    bool done = false;
-    for (size_t i = table->timeline.count, seen = 0; i-- && !done && seen < MAX_RECENT_WRITES;) {
+    bool ours = false;
+    for (size_t i = table->timeline.count, seen = 0; i-- && !ours && seen < MAX_RECENT_WRITES;) {
         const struct instant *instant = &table->timeline.instants[i];
         if (instant->state != INSTANT_COMPLETED || !instant_is_write(instant)) continue;
-        TRY(sample_write(sample, table, instant, &done, err));
-        done |= !strcmp(instant->action, "replacecommit");
+        TRY(sample_write(sample, table, instant, &ours, err));
         seen++;
     }
     return LOCHAN_OK;

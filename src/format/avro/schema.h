@@ -13,7 +13,8 @@
 lochan_status avro_schema_parse(struct bytes json, struct arena *arena, const struct field **out,
                                 const char **read_only, lochan_error *err);
 
-/* The same for a user's .avsc file, whose faults are LOCHAN_REFUSED. */
+/* The same for a user's .avsc file, whose faults, and what a table cannot hold, are LOCHAN_REFUSED.
+ */
 lochan_status avro_schema_read_file(const char *path, struct arena *arena, const struct field **out,
                                     lochan_error *err);
 

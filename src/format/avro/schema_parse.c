@@ -1,4 +1,5 @@
 #include "base/limits.h"
+#include "column/schema.h"
 #include "format/avro/schema.h"
 #include "format/avro/schema_json.h"
 #include "storage/storage.h"
@@ -252,6 +253,17 @@ done:
     return status;
 }
 
+static lochan_status check_names(const struct field *field, lochan_error *err) {
+    static const char allowed[] = "0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    for (size_t i = 0; i < field->child_count; i++) {
+        const char *name = field->children[i].name;
+        if (name[strspn(name, allowed)] || name[0] <= '9')
+            return error_set(err, LOCHAN_REFUSED, "'%s' is not a name that Avro allows", name);
+        TRY(check_names(&field->children[i], err));
+    }
+    return LOCHAN_OK;
+}
+
 static lochan_status parse_file(struct storage_reader *file, struct arena *arena,
                                 const struct field **out, lochan_error *err) {
     if (storage_reader_size(file) > MAX_SCHEMA_FILE_BYTES)
@@ -263,8 +275,12 @@ static lochan_status parse_file(struct storage_reader *file, struct arena *arena
     size_t mark = size >= 3 && !memcmp(text, "\xEF\xBB\xBF", 3) ? 3 : 0;
     const char *read_only;
     TRY(avro_schema_parse((struct bytes){text + mark, size - mark}, arena, out, &read_only, err));
-    if (!read_only) return LOCHAN_OK;
-    return error_set(err, LOCHAN_UNSUPPORTED, "%s, which lochan cannot write", read_only);
+    if (read_only)
+        return error_set(err, LOCHAN_UNSUPPORTED, "%s, which lochan cannot write", read_only);
+    TRY(check_names(*out, err));
+    struct context silent = CONTEXT_INIT;
+    const struct field *checked;
+    return schema_for_table(&silent, *out, arena, &checked, err);
 }
 
 lochan_status avro_schema_read_file(const char *path, struct arena *arena, const struct field **out,
