@@ -26,7 +26,8 @@ static void records_and_quotes(void **state) {
         CASE("a,b\n1,x\n,\n2,y\n,,\n", TWO_ROWS, .warning = "skipped 2 rows"),
         CASE("\"a\",\"b\"\n\"1\",\"x\"\n\"2\", \"y\" \n", TWO_ROWS),
         CASE(" a , b \n 1 ,x\n2,y\n", TWO_ROWS),
-        CASE("a, b\n1, \"x\"\n2,  y \n", TWO_ROWS),
+        CASE("a, b\n1,\"x\"\n2,  y \n", TWO_ROWS),
+        CASE("\"a\",\"b\"\n1, x\n", "struct<a: int64, b: string> [1,' x']"),
         CASE("a,b\n1, x\n", "struct<a: int64, b: string> [1,' x']"),
         CASE("a,b,\n1,x,\n2,y,\n", TWO_ROWS),
         CASE("a,b\n1,x,\n2,y,\n", TWO_ROWS),
@@ -95,8 +96,8 @@ static void titles(void **state) {
         CASE("name\nDoe, Jo\nRoe, Al\n", "!the header could be line 1 or line 2"),
         CASE("price\n1,5\n2,5\n", "!the header could be line 1 or line 2"),
         CASE("Orders\ns,z\np,q\n", "!the header could be line 1 or line 2"),
-        CASE("Orders\ns,bin\np,AA==\n", "struct<s: string, bin: binary> ['p','AA==']", TABLE,
-             .warning = "line 2"),
+        CASE("Orders\ns,bin\np,AA==\n", "struct<s: string, bin: binary> ['p','AA==']",
+             .table = &input_test_table, .warning = "line 2"),
         CASE("1,x\n2,y\n", "!line 1 looks like values"),
         CASE("land,2024\nDE,1\n", "struct<land: string, 2024: int64> ['DE',1]",
              .options.header_line = 1),
@@ -110,10 +111,10 @@ static void single_columns(void **state) {
         CASE("a\n1\n\n2\n\n", "struct<a: int64> [1] [null] [2] [null]",
              .warning = "a blank line is a row"),
         CASE("a\n1\n\n-\n", "struct<a: int64> [1] [null]", .options.null_text = "-"),
-        CASE("id\n1\n\n2\n\n", "struct<id: int64> [1] [2]", TABLE),
+        CASE("id\n1\n\n2\n\n", "struct<id: int64> [1] [2]", .table = &input_test_table),
         CASE("a\n\"\"\n \n", "struct<a: string> [''] [' ']"),
         CASE("a\nx\ny;z\nw\nv\n", "struct<a: string> ['x'] ['y;z'] ['w'] ['v']"),
-        CASE("s\nx|y\nz|w\n", "struct<s: string> ['x|y'] ['z|w']", TABLE),
+        CASE("s\nx|y\nz|w\n", "struct<s: string> ['x|y'] ['z|w']", .table = &input_test_table),
         CASE("a\nx\ny,z\nw\nv\n", "!row 2 (line 3): the row has 2 fields"),
         CASE("price\n1,5\n2,5\n", "struct<price: double> [1.5] [2.5]", .options.delimiter = ';'),
     };
@@ -149,7 +150,7 @@ static const struct input_case busy = CASE(
     "ID;s;tags;new\r\n1;\"a;\"\"\r\nb\";[1,2];1,5\r\n\r\n2;;;\"2\"\r\n3;c\"d;[];\n",
     "struct<ID: int64, s: string, tags: list<int64>, new: double> [1,'a;\\'\\r\\nb',[1,2],1.5] "
     "[2,null,null,2.0] [3,'c\\'d',[],null]",
-    TABLE);
+    .table = &input_test_table);
 
 static void memory_runs_out(void **state) {
     (void)state;

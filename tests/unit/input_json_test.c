@@ -69,18 +69,21 @@ static void types_of_a_table(void **state) {
         CASE("{\"id\":\"7\",\"n\":5.0,\"s\":1.50,\"price\":1.1}\n{\"new\":1}",
              "struct<id: int64, n: int32, s: string, price: decimal(10,2), new: int64> "
              "[7,5,'1.50',1.10,null] [null,null,null,null,1]",
-             TABLE),
+             .table = &input_test_table),
         CASE("{\"at\":null,\"m\":null,\"tags\":null}\n{\"at\":{},\"m\":{},\"tags\":[]}",
              "struct<at: struct<lat: double, name: string>, m: map<string, date>, tags: "
              "list<int64>> [null,null,null] [{'lat':null,'name':null},{},[]]",
-             TABLE),
-        CASE("{\"x\":\"0,5\"}\n{\"x\":1.234}", "struct<x: double> [0.5] [1.234]", TABLE),
+             .table = &input_test_table),
+        CASE("{\"x\":\"0,5\"}\n{\"x\":1.234}", "struct<x: double> [0.5] [1.234]",
+             .table = &input_test_table),
         CASE("{\"m\":{\"k\":null,\"k\":null}}", "!column m: an object has the key 'k' twice",
-             TABLE),
+             .table = &input_test_table),
         CASE("{\"at\":{\"lat\":\"north\"}}", "!row 1 (line 1), column at: member lat: 'north'",
-             TABLE),
-        CASE("{\"s\":[1]}", "!column s: an array is not a value of type string", TABLE),
-        CASE("{\"tags\":1}", "!column tags: '1' is not a value of type list<int64>", TABLE),
+             .table = &input_test_table),
+        CASE("{\"s\":[1]}", "!column s: an array is not a value of type string",
+             .table = &input_test_table),
+        CASE("{\"tags\":1}", "!column tags: '1' is not a value of type list<int64>",
+             .table = &input_test_table),
     };
     check_input_cases(cases, COUNT_OF(cases));
 }
@@ -93,8 +96,8 @@ static void types_of_a_table(void **state) {
     "[null,[null,{'y':null,'w':-1500.0}],2]"
 
 static const struct input_case busy[] = {
-    CASE(FIRST "\n" SECOND "\n", BUSY_ROWS, TABLE),
-    CASE("[" FIRST ",\n" SECOND "]", BUSY_ROWS, TABLE),
+    CASE(FIRST "\n" SECOND "\n", BUSY_ROWS, .table = &input_test_table),
+    CASE("[" FIRST ",\n" SECOND "]", BUSY_ROWS, .table = &input_test_table),
 };
 
 static void memory_runs_out(void **state) {

@@ -257,18 +257,20 @@ static size_t usual_field_count(const struct sample *sample) {
     return usual;
 }
 
-/* Whether in the header and the first row a space follows every delimiter. */
+/* Whether in the header and the first row a space follows every delimiter, unless a quote does. */
 static bool is_padded(const struct sample *sample) {
     const struct csv_field *fields = BUFFER_ITEMS(&sample->fields, struct csv_field);
+    bool header_has_space = false;
     for (size_t i = sample->header; i < MIN(sample->header + 2, sample->count); i++) {
         const struct sampled *record = &sample->records[i];
         for (size_t j = 1; j < record->width; j++) {
             struct csv_field field = fields[record->first_field + j];
-            if (field.quoted ? field.data[-2] != ' ' : field.size && field.data[0] != ' ')
-                return false;
+            if (field.quoted || field.size == 0) continue;
+            if (field.data[0] != ' ') return false;
+            header_has_space |= i == sample->header;
         }
     }
-    return sample->records[sample->header].width > 1 && sample->delimiter != ' ';
+    return header_has_space;
 }
 
 static lochan_status adopt(struct text_file *file, const struct sample *sample, lochan_error *err) {

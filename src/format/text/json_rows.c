@@ -42,6 +42,9 @@ static lochan_status read_head(struct text_file *file, struct feed *feed, lochan
     const uint8_t *line_end = memchr(text.data, '\n', text.size);
     size_t line_size = line_end ? (size_t)(line_end - text.data) : text.size;
     bool alone = end && end <= line_size && pass_space(text, end) >= line_size;
+    /* The first object of an indented file may be {}. */
+    alone =
+        alone && !memmem(text.data, text.size, "{\n", 2) && !memmem(text.data, text.size, "{\r", 2);
     file->json = text.data[0] == '[' ? JSON_IN_ARRAY : alone ? JSON_ONE_PER_LINE : JSON_SPREAD;
     return LOCHAN_OK;
 }

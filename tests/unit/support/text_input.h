@@ -17,7 +17,6 @@ struct input_case {
 
 #define CASE(case_text, ...)                                                                       \
     { .text = (case_text), .want = __VA_ARGS__ }
-#define TABLE .table = &input_test_table
 
 /* Fails the test unless each case comes out as wanted, with blocks of many sizes, on one thread
  * and on several. */
