@@ -185,9 +185,9 @@ def check_with_other_readers(path, connection, rng):
         expected = [row["_hoodie_commit_seqno"] for row in rows if row[name] == value]
         by_arrow = pq.read_table(path, filters=[(name, "=", value)], partitioning=None)
         assert by_arrow["_hoodie_commit_seqno"].to_pylist() == expected
-        query = f"select * from read_parquet(?) where {name} = ?"
-        by_duckdb = connection.execute(query, [str(path), value]).arrow().read_all()
-        assert by_duckdb["_hoodie_commit_seqno"].to_pylist() == expected
+        query = f"select _hoodie_commit_seqno from read_parquet(?) where {name} = ?"
+        by_duckdb = connection.execute(query, [str(path), value]).fetchall()
+        assert [number for (number,) in by_duckdb] == expected
 
 
 @pytest.mark.parametrize("seed", SEEDS)

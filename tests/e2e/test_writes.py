@@ -140,6 +140,7 @@ def test_inserts_fill_small_files_and_roll_over_at_the_target(lochan, table):
     target = 200_000
     sizes = ["--set", f"hoodie.parquet.max.file.size={target}"]
     sizes += ["--set", "hoodie.parquet.small.file.limit=150000"]
+    sizes += ["--set", "hoodie.parquet.page.size=4096"]
     for first in range(0, 300, 100):
         lochan.write("upsert", table, noise(100, first), *LAYOUT, *sizes)
     assert len(file_names(lochan, table)) == 1
