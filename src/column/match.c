@@ -30,7 +30,8 @@ static lochan_status index_add(struct name_index *index, struct bytes name, size
 
 static size_t index_find(const struct name_index *index, struct bytes name) {
     uint32_t number = name_set_find(&index->names, name);
-    return number == NAME_ABSENT ? FIELD_ABSENT : BUFFER_ITEMS(&index->children, size_t)[number];
+    const size_t *children = BUFFER_ITEMS(&index->children, size_t);
+    return children && number != NAME_ABSENT ? children[number] : FIELD_ABSENT;
 }
 
 static void index_release(struct name_index *index) {
