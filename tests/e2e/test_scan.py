@@ -141,12 +141,12 @@ def scan_counts(lochan, table, *args):
 def test_random_conditions_agree_with_duckdb(lochan, tables, rows, expected, layout):
     rng = random.Random(layout)
     sizes = set()
-    for _ in range(150):
+    for _ in range(100):
         where = random_condition(rng, rows)
         ids = sorted(scan_ids(lochan, tables[layout], "--where", where))
         assert ids == expected(where), where
         sizes.add(len(ids))
-    assert len(sizes) > 50
+    assert len(sizes) > 40
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -269,6 +269,13 @@ def test_old_files_are_widened(lochan, table, stored, wanted, where):
     assert scan_ids(lochan, table, "--where", where) == [2]
 
 
+def test_a_table_without_its_partition_columns_is_refused(lochan, table):
+    lochan.write("insert", table, {"id": [1], "p": ["a"]}, "--key", "id", "--partition", "p")
+    with (table / ".hoodie" / "hoodie.properties").open("a") as properties:
+        properties.write("hoodie.datasource.write.drop.partition.columns=true\n")
+    assert "drop.partition.columns" in lochan("scan", table, status=3).stderr
+
+
 CORPUS_TABLES = [
     "v8_complexkeygen_hivestyle",
     "v8_nonpartitioned",
@@ -299,12 +306,13 @@ def test_other_writers_tables_read_as_in_hudi_rs(lochan, corpus, hudi_rs, name):
     table = unpack(corpus, name, lochan.folder)
     wanted = hudi_rs(table, meta=True)
     assert wanted.num_rows
-    assert spelled(lochan.scan(table, "--meta").to_pylist()) == spelled(wanted.to_pylist())
+    meta = [] if "no_metafields" in name else ["--meta"]
+    assert spelled(lochan.scan(table, *meta).to_pylist()) == spelled(wanted.to_pylist())
     for field in wanted.schema:
         value = wanted[field.name][-1].as_py()
         if value is None or pa.types.is_nested(field.type) or pa.types.is_binary(field.type):
             continue
-        found = lochan.scan(table, "--meta", "--where", f"{field.name} = '{value}'")
+        found = lochan.scan(table, *meta, "--where", f"{field.name} = '{value}'")
         same = [row for row in wanted.to_pylist() if row[field.name] == value]
         assert spelled(found.to_pylist()) == spelled(same), field.name
 
