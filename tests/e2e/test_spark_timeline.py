@@ -1,5 +1,6 @@
 """Spark understands each kind of commit that lochan makes, and lochan each of Spark's."""
 
+import os
 import shutil
 
 import pyarrow.parquet as pq
@@ -16,6 +17,11 @@ def completed(table, action):
     return sorted(table.glob(f".hoodie/timeline/*_*.{action}"))
 
 
+def traces_of(instant, table):
+    """Leaves out the heartbeat, which Spark removes only when it is set up for several writers."""
+    return [path for path in table.rglob(f"*{instant}*") if path.parent.name != ".heartbeat"]
+
+
 def leave_dead_write(relay):
     """Leaves what a writer killed just before its commit leaves, and returns its instant."""
     instant = relay.lochan.write("upsert", relay.table, rows_of([1, 99], ts=9))["instant"]
@@ -25,6 +31,10 @@ def leave_dead_write(relay):
         marker = hoodie / ".temp" / instant / f"{file.relative_to(relay.table)}.marker.MERGE"
         marker.parent.mkdir(parents=True, exist_ok=True)
         marker.touch()
+    heartbeat = hoodie / ".heartbeat" / instant
+    heartbeat.parent.mkdir(exist_ok=True)
+    heartbeat.touch()
+    os.utime(heartbeat, (0, 0))
     return instant
 
 
@@ -116,32 +126,49 @@ def test_spark_rolls_back_our_dead_write(relay):
     relay.check()
     relay.by_spark("upsert", rows_of([2, 3], ts=2))
     assert completed(relay.table, "rollback")
-    assert not list(relay.table.rglob(f"*{dead}*"))
+    assert not traces_of(dead, relay.table)
     relay.by_lochan("upsert", rows_of([3, 4], ts=3))
     relay.check()
 
 
-@pytest.mark.parametrize("interrupted", [False, True], ids=["finished", "interrupted"])
-def test_spark_goes_on_after_our_rollback(relay, tmp_path, interrupted):
+def test_spark_goes_on_after_our_rollback(relay):
+    relay.by_lochan("upsert", rows_of([1, 2], ts=1))
+    dead = leave_dead_write(relay)
+    relay.by_lochan("upsert", rows_of([2, 3], ts=2))
+    assert not traces_of(dead, relay.table)
+    relay.by_spark("upsert", rows_of([3, 4], ts=3))
+    assert len(completed(relay.table, "rollback")) == 1
+    relay.check()
+
+
+@pytest.mark.parametrize("planner", ["lochan", "spark"])
+def test_one_finishes_the_rollback_that_the_other_planned(relay, tmp_path, planner):
     table = relay.table
     relay.by_lochan("upsert", rows_of([1, 2], ts=1))
     dead = leave_dead_write(relay)
-    shutil.copytree(table, tmp_path / "before")
-    relay.lochan("rollback", table, dead)
-    assert not list(table.rglob(f"*{dead}*"))
-    if interrupted:  # Only the plan is left, and Spark must carry it out.
-        completed(table, "rollback")[0].unlink()
-        shutil.copytree(tmp_path / "before", table, dirs_exist_ok=True)
-    relay.by_spark("upsert", rows_of([2, 3], ts=2))
-    assert len(completed(table, "rollback")) == 1
-    assert not list(table.rglob(f"*{dead}*"))
+    first, second = relay.by_lochan, relay.by_spark
+    if planner == "spark":
+        first, second = second, first
+
+    # Of a write that rolls back, keep the plan alone, as if its writer had died right after it.
+    before = shutil.copytree(table, tmp_path / "before")
+    first("upsert", rows_of([2], ts=1))
+    (plan,) = table.glob(".hoodie/timeline/*.rollback.requested")
+    shutil.copy(plan, before / ".hoodie" / "timeline")
+    shutil.rmtree(table)
+    before.rename(table)
+
+    second("upsert", rows_of([2, 3], ts=2))
+    (rollback,) = completed(table, "rollback")
+    assert rollback.name.split("_")[0] == plan.name.split(".")[0]
+    assert not traces_of(dead, table)
     relay.check()
 
 
 def test_spark_cleans_and_archives_our_commits(relay):
     relay.by_lochan("upsert", rows_of([0, 1], ts=0, p=["cold", "a"]))
     relay.by_lochan("overwrite", rows_of([2], ts=0))
-    relay.lochan("rollback", relay.table, leave_dead_write(relay))
+    leave_dead_write(relay)
     for ts in range(1, 6):
         relay.by_lochan("upsert", rows_of([2, 10 + ts], ts))
     short_history = {

@@ -66,12 +66,10 @@ def test_every_type_in_our_table(lochan, spark, table):
     relay.check()
 
 
-@pytest.mark.parametrize(
-    ("operation", "options"), [("upsert", {}), ("bulk_insert", {OLD_LISTS: "false"})]
-)
-def test_every_type_in_sparks_table(lochan, spark, table, operation, options):
+@pytest.mark.parametrize("operation", ["upsert", "bulk_insert"])
+def test_every_type_in_sparks_table(lochan, spark, table, operation):
     """The two operations use different Parquet writers, which shape lists and decimals apart."""
-    relay = Relay(lochan, spark, table, options=options)
+    relay = Relay(lochan, spark, table)
     relay.by_spark(operation, every_type(0, ts=1))
     assert relay.by_lochan("upsert", every_type(3, ts=2), *ADOPT)["updated"] == 2
     relay.check()
@@ -88,11 +86,11 @@ def test_several_lists_of_structs(lochan, spark, table):
     relay.check()
 
 
-def test_timestamps_without_a_zone(lochan, spark, table):
+def test_timestamps_without_a_zone_are_stored_as_utc(lochan, spark, table):
+    """Hudi 1.0.2 has no type for them."""
     relay = Relay(lochan, spark, table)
     relay.by_lochan("upsert", rows_of([1, 2], ts=1, wall=MOMENTS))
-    print(spark.load(table).dtypes, lochan.scan(table).schema)
-    relay.check()
+    assert dict(spark.load(table).dtypes)["wall"] == "timestamp"
     relay.by_spark("upsert", rows_of([2, 3], ts=2, wall=[m.replace(tzinfo=UTC) for m in MOMENTS]))
     relay.check()
 
@@ -105,6 +103,16 @@ def test_a_list_of_structs(lochan, spark, table):
     relay.check()
 
 
+@pytest.fixture
+def three_level_lists(spark):
+    """Spark takes the option from Hadoop's configuration only, not from a write's options."""
+    hadoop = spark.session.sparkContext._jsc.hadoopConfiguration()
+    hadoop.set(OLD_LISTS, "false")
+    yield
+    hadoop.unset(OLD_LISTS)
+
+
+@pytest.mark.usefixtures("three_level_lists")
 def test_case_29_null_list_elements(lochan, spark, table):
     first = rows_of([1, 2], ts=1, items=[[1, None], [None]])
     refused = lochan("upsert", table, lochan.batch(first), "--key", "id", status=3)
