@@ -75,4 +75,6 @@ def test_the_command_shows_the_same_rows(corpus, lochan, tmp_path, name):
     lines = lochan("inspect", path, "--rows", "--format", "jsonl").stdout.split("\n")[:-1]
     assert [len(json.loads(line)) for line in lines] == [rows.num_columns] * len(rows)
     lochan("inspect", path, "--rows", "--format", "parquet", "-o", copy)
+    if name == "null_list.parquet":  # the type null is written as string
+        rows = rows.cast(pa.schema({"emptylist": pa.list_(pa.string())}))
     dump.assert_same_rows(dump.natural(pq.read_table(copy)), rows)

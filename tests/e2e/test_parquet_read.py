@@ -172,6 +172,16 @@ def test_few_rows(save, count):
     check_every_way(save(rows, write_page_index=True), rows)
 
 
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_prefixes_and_suffixes_of_every_length(save, encoding):
+    rng, values = random.Random(2), [b""]
+    for _ in range(20_000):
+        values.append(values[-1][: rng.randrange(100)] + rng.randbytes(rng.randrange(70)))
+    rows = pa.table({"s": values})
+    path = save(rows, use_dictionary=False, column_encoding=encoding, data_page_size=5000)
+    dump.assert_same_rows(dump.read(path), rows)
+
+
 def test_decimals_stored_as_integers(save):
     rows = random_rows(DECIMALS, 1000, 0.1)
     path = save(rows, store_decimal_as_integer=True, **SMALL_PAGES)

@@ -81,25 +81,40 @@ static uint64_t measure(struct pieces pieces, size_t width) {
     return sound && stored <= pieces.stored.size ? total : UINT64_MAX;
 }
 
-/* As copy_with_slack, but the slack of `from` may reach into `to`. */
-static inline void copy_prefix(uint8_t *to, const uint8_t *from, size_t size) {
-    uint8_t head[32];
-    memcpy(head, from, sizeof head);
-    memcpy(to, head, sizeof head);
-    if (size > sizeof head) memcpy(to + sizeof head, from + sizeof head, size - sizeof head);
+/* The start of the value before stays in registers: loading it back from the overlapping stores
+ * that wrote it would stall on every value. */
+typedef int8_t lanes __attribute__((vector_size(16)));
+enum { HEAD_VECTORS = 3, HEAD_BYTES = HEAD_VECTORS * sizeof(lanes) };
+
+/* Keeps the first `kept` bytes of `head`, follows them with those at `suffix`, and stores it. It
+ * reads, and drops, the `kept` bytes before `suffix`. */
+static inline void extend_head(lanes *head, size_t kept, const uint8_t *suffix, uint8_t *to) {
+    const lanes first_places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#pragma GCC unroll 3
+    for (size_t i = 0; i < HEAD_VECTORS; i++) {
+        lanes keep = first_places + (int8_t)(i * sizeof keep) < (int8_t)kept, fresh;
+        memcpy(&fresh, suffix - kept + i * sizeof fresh, sizeof fresh);
+        fresh = head[i] = (head[i] & keep) | (fresh & ~keep);
+        memcpy(to + i * sizeof fresh, &fresh, sizeof fresh);
+    }
 }
 
+/* No prefix is longer than the suffixes before it together, so extend_head stays within them. */
 static void join(struct pieces pieces, size_t length_bytes, uint8_t *to) {
     const uint8_t *from = pieces.stored.data, *previous = to;
+    lanes head[HEAD_VECTORS] = {0};
     for (size_t i = 0; i < pieces.count; i++) {
-        uint32_t prefix = pieces.prefixes ? pieces.prefixes[i] : 0, suffix = pieces.suffixes[i];
-        uint8_t *value = to + length_bytes;
-        if (prefix) copy_prefix(value, previous, prefix);
-        if (length_bytes) store_le32(to, prefix + suffix);
-        copy_with_slack(value + prefix, from, suffix);
-        previous = value;
-        to = value + prefix + suffix;
-        from += suffix;
+        size_t prefix = pieces.prefixes ? pieces.prefixes[i] : 0;
+        size_t size = prefix + pieces.suffixes[i], rest = MAX(prefix, HEAD_BYTES);
+        if (length_bytes) store_le32(to, (uint32_t)size);
+        to += length_bytes;
+        extend_head(head, MIN(prefix, HEAD_BYTES), from, to);
+        if (prefix > HEAD_BYTES)
+            memcpy(to + HEAD_BYTES, previous + HEAD_BYTES, prefix - HEAD_BYTES);
+        if (size > rest) memcpy(to + rest, from + (rest - prefix), size - rest);
+        previous = to;
+        to += size;
+        from += size - prefix;
     }
 }
 

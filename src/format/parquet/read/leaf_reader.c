@@ -162,25 +162,36 @@ lochan_status leaf_reader_take(struct leaf_reader *self, const uint64_t *positio
     return wrap(self, take_rows(self, positions, count, top, err), err);
 }
 
-/* About the most that one of the page's values takes in a column. */
-static size_t value_bytes(const struct leaf_reader *self, size_t budget) {
+/* How many of the page's next `count` entries fit in `bytes`, supposing that none is null. */
+static uint64_t fit_entries(const struct leaf_reader *self, uint64_t count, size_t bytes) {
     const struct parquet_values *values = page_values(self);
-    if (!type_is_bytes(self->leaf->field->type)) return MAX(type_width(self->leaf->field->type), 1);
-    /* Without a dictionary, all of them together take no more than the page does. */
-    if (!self->page.indices && values->plain.size <= budget)
-        return values->plain.size / MAX(values->count, 1) + 1;
-    return sizeof(int32_t) + (values->width ? values->width : values->longest);
+    enum type type = self->leaf->field->type;
+    size_t most = type_is_bytes(type) ? sizeof(int32_t) + MAX(values->width, values->longest)
+                                      : MAX(type_width(type), 1);
+    if (count * most <= bytes || values->width || !type_is_bytes(type))
+        return MIN(count, bytes / most);
+    /* One long value must not make every step short. */
+    const uint32_t *indices = self->page.indices;
+    size_t end = (size_t)MIN(self->value + count, self->page.values.count), size = 0;
+    for (size_t i = self->value; i < end; i++) {
+        size += sizeof(int32_t) + parquet_value_at(values, indices ? indices[i] : i).size;
+        if (size > bytes) return i - self->value;
+    }
+    return count;
 }
 
 lochan_status leaf_reader_fit(struct leaf_reader *self, size_t bytes, struct row_range *rows,
                               lochan_error *err) {
-    size_t width = type_width(self->leaf->field->type);
-    uint64_t count = bytes / MAX(width, 1);
-    if (type_is_bytes(self->leaf->field->type) || self->leaf->max_repetition) {
+    enum type type = self->leaf->field->type;
+    uint64_t count = bytes / MAX(type_width(type), 1);
+    if (type_is_bytes(type) || self->leaf->max_repetition) {
         TRY(wrap(self, seek(self, rows->begin, err), err));
-        uint64_t entries = bytes / value_bytes(self, bytes);
+        /* The rows of a repeated leaf are taken to be of the page's average length. */
+        uint64_t rows_left = self->page_end_row - self->row;
         uint64_t entries_left = self->page.entry_count - self->entry;
-        count = (self->page_end_row - self->row) * MIN(entries, entries_left) / entries_left;
+        count = MIN(rows_left, rows->end - rows->begin);
+        uint64_t entries = count * entries_left / rows_left;
+        count = count * fit_entries(self, entries, bytes) / entries;
     }
     rows->end = MIN(rows->end, rows->begin + MAX(count, 1));
     return LOCHAN_OK;
