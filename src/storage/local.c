@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -245,25 +244,21 @@ static lochan_status local_sync(struct storage *self, lochan_error *err) {
 
 /* ---- Removing ---- */
 
-static int remove_visited(const char *path, const struct stat *about, int kind, struct FTW *where) {
-    (void)about, (void)where;
-    return (kind == FTW_DP ? rmdir(path) : unlink(path)) == 0 || errno == ENOENT ? 0 : -1;
-}
-
-static bool remove_path(const struct path *path, enum storage_removal how) {
-    if (how == STORAGE_REMOVE_FOLDER) return rmdir(path->text) == 0 || errno == ENOTEMPTY;
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe without FTW_CHDIR
-    if (how == STORAGE_REMOVE_TREE)
-        return !nftw(path->text, remove_visited, 8, FTW_DEPTH | FTW_PHYS);
-    return remove_hadoop_checksum(path) && unlink(path->text) == 0;
+/* Returns errno, or 0. */
+static int remove_path(const struct path *path, enum storage_removal how) {
+    if (how == STORAGE_REMOVE_TREE) return local_remove_tree(path->text);
+    if (how == STORAGE_REMOVE_FOLDER)
+        return rmdir(path->text) == 0 || errno == ENOTEMPTY ? 0 : errno;
+    return remove_hadoop_checksum(path) && unlink(path->text) == 0 ? 0 : errno;
 }
 
 static lochan_status local_remove(struct storage *self, const char *path, enum storage_removal how,
                                   lochan_error *err) {
     struct path full;
     TRY(resolve(self, path, &full, err));
-    if (!remove_path(&full, how) && errno != ENOENT && errno != ENOTDIR)
-        return error_system(err, errno, "removing %s", full.text);
+    int code = remove_path(&full, how);
+    if (code && code != ENOENT && code != ENOTDIR)
+        return error_system(err, code, "removing %s", full.text);
     if (how == STORAGE_REMOVE_FLEETING || how == STORAGE_REMOVE_TREE) return LOCHAN_OK;
     return unsynced_add_folder(unsynced_of(self), folder_of(&full), err);
 }

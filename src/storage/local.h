@@ -1,10 +1,11 @@
-/* The local disk, as its three files share it. */
+/* The local disk, as its files share it. */
 #ifndef LOCHAN_STORAGE_LOCAL_H
 #define LOCHAN_STORAGE_LOCAL_H
 
 #include <pthread.h>
 
 #include "base/name_set.h"
+#include "base/pool.h"
 #include "storage/backend.h"
 
 lochan_status local_storage_open(const char *path, struct storage **out, lochan_error *err);
@@ -34,9 +35,18 @@ lochan_status unsynced_add_folder(struct unsynced *unsynced, struct bytes path, 
 lochan_status unsynced_flush(struct unsynced *unsynced, lochan_error *err);
 void unsynced_release(struct unsynced *unsynced);
 
+/* Runs calls that wait for the disk side by side, on threads of their own. The kernel then serves
+ * many with one flush, so that thirty take little longer than one. */
+lochan_status local_overlap(size_t count, pool_task task, void *argument, lochan_error *err);
+
 /* At once. A folder that is gone has nothing to sync. */
 lochan_status local_sync_folder(const char *path, lochan_error *err);
 lochan_status local_sync_file(int descriptor, const char *path, lochan_error *err);
+
+/* ---- local_tree.c ---- */
+
+/* Returns errno, or 0. */
+int local_remove_tree(const char *path);
 
 /* ---- local_file.c ---- */
 

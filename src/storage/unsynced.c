@@ -62,28 +62,28 @@ lochan_status unsynced_add_folder(struct unsynced *unsynced, struct bytes path, 
     return status;
 }
 
-static lochan_status sync_all(const struct unsynced *unsynced, lochan_error *err) {
-    /* With all the data written first, one commit of the file system's journal serves every file.
-     */
-    for (size_t i = 0; i < unsynced->file_count; i++) {
-        struct unsynced_file file = unsynced->files[i];
-        unsigned flags =
-            SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
-        /* The kernel reports a failed writeback only once. */
-        if (sync_file_range(file.descriptor, 0, 0, flags) != 0 && errno != ENOSYS &&
-            errno != EINVAL && errno != EOPNOTSUPP && errno != EPERM)
-            return sync_failed(errno, file.path, err);
-    }
-    for (size_t i = 0; i < unsynced->file_count; i++)
-        TRY(local_sync_file(unsynced->files[i].descriptor, unsynced->files[i].path, err));
-    for (size_t i = 0; i < name_set_count(&unsynced->folders); i++)
-        TRY(local_sync_folder((const char *)name_set_get(&unsynced->folders, i).data, err));
-    return LOCHAN_OK;
+lochan_status local_overlap(size_t count, pool_task task, void *argument, lochan_error *err) {
+    enum { CALLS_PER_THREAD = 3, MAX_THREADS = 16 };
+    size_t threads = MIN(count / CALLS_PER_THREAD, MAX_THREADS);
+    struct pool *pool = NULL;
+    if (threads > 1) (void)pool_open(threads, &pool, NULL); /* without one it is only slower */
+    lochan_status status = pool_run(pool, count, task, argument, err);
+    pool_close(pool);
+    return status;
+}
+
+static lochan_status sync_one(void *argument, size_t index, lochan_error *err) {
+    const struct unsynced *unsynced = argument;
+    if (index < unsynced->file_count)
+        return local_sync_file(unsynced->files[index].descriptor, unsynced->files[index].path, err);
+    struct bytes folder = name_set_get(&unsynced->folders, index - unsynced->file_count);
+    return local_sync_folder((const char *)folder.data, err);
 }
 
 lochan_status unsynced_flush(struct unsynced *unsynced, lochan_error *err) {
     pthread_mutex_lock(&unsynced->mutex);
-    lochan_status status = sync_all(unsynced, err);
+    size_t count = unsynced->file_count + name_set_count(&unsynced->folders);
+    lochan_status status = local_overlap(count, sync_one, unsynced, err);
     forget_all(unsynced);
     pthread_mutex_unlock(&unsynced->mutex);
     return status;

@@ -10,7 +10,7 @@ import fastavro
 from command import TIMEOUT_SECONDS
 
 # Values of lochan_status, with which tests/tools/faulty_write.c exits.
-OK, IO, REFUSED, CONFLICT, UNCERTAIN = 0, 1, 4, 9, 10
+OK, IO, NO_MEMORY, REFUSED, CONFLICT, UNCERTAIN = 0, 1, 2, 4, 9, 10
 LAYOUT = ["--key", "id", "--partition", "p"]
 NO_RETRIES = "hoodie.write.num.retries.on.conflict.failures=0"
 # At this call a write has begun and made its files, and does not hold the lock.

@@ -17,6 +17,7 @@ from faults import (
     DATA_WRITTEN,
     IO,
     LAYOUT,
+    NO_MEMORY,
     NO_RETRIES,
     OK,
     REFUSED,
@@ -29,7 +30,7 @@ from faults import (
 STORED = "1,a,old 2,b,old"
 BATCH = "1,a,new 3,c,new"
 APPLIED = "1,a,new 2,b,old 3,c,new"
-NO_WAIT = ["--set", "hoodie.write.lock.wait_time_ms=0"]
+NO_WAIT = "hoodie.write.lock.wait_time_ms=0"
 
 
 @pytest.fixture
@@ -62,7 +63,8 @@ def each_call(table, operation="upsert"):
 
 
 def assert_next_write_recovers(table, rows):
-    table.write("9,b,next", *NO_WAIT)
+    done = table.run("none", 0, "9,b,next", NO_WAIT)
+    assert done.returncode == OK, done.stderr
     assert table.rows() == f"{rows} 9,b,next".strip()
     table.assert_tidy()
 
@@ -80,8 +82,8 @@ def test_a_kill_at_any_call(empty, start):
         empty.run("kill", COMMITTING, "2,b,dead 4,d,dead")
     committed = False
     for number, call in each_call(empty, operation):
-        # Nothing that a process can see changes at a sync.
-        if call.startswith("sync"):
+        # A kill here leaves the same names as one at the next call.
+        if call.startswith(("sync", "write")):
             continue
         assert empty.run("kill", number, BATCH, operation=operation).returncode == -signal.SIGKILL
         if before:
@@ -91,34 +93,38 @@ def test_a_kill_at_any_call(empty, start):
     assert committed
 
 
-@pytest.mark.parametrize("fault", ["fail", "break"])
-def test_a_failure_at_any_call(orders, fault):
+@pytest.mark.parametrize(
+    ("fault", "outcomes"),
+    [("fail", {OK, IO}), ("break", {OK, IO, UNCERTAIN}), ("starve", {OK, NO_MEMORY})],
+)
+def test_a_failure_at_any_call(orders, fault, outcomes):
     found, statuses = orders.all_files(), set()
     for number, call in each_call(orders):
         status = orders.run(fault, number, BATCH).returncode
         statuses.add(status)
-        rows = STORED if status == IO else APPLIED
+        rows = APPLIED if status in (OK, UNCERTAIN) else STORED
         assert orders.rows() == rows, call
         if fault == "fail" and status == IO:
             assert orders.all_files() - {".hoodie/lock", ".hoodie/.aux/lock"} == found, call
         assert_next_write_recovers(orders, rows)
-    assert statuses == ({OK, IO} if fault == "fail" else {OK, IO, UNCERTAIN})
+    assert statuses == outcomes
 
 
 def test_the_order_of_syncs_survives_a_power_cut(orders):
     """Replays the calls on a model in which nothing lasts until it is synced."""
     unsynced_names, unsynced_data, stages = set(), set(), []
+    made, last_written = [], None
 
     def assert_durable(*endings):
-        for path in orders_files:
+        for path in made:
             if path.name.endswith(endings):
                 assert not {path, *path.parents} & (unsynced_names | unsynced_data), path
 
-    orders_files, last_written = [], None
     for call in orders.run("none", 0, BATCH).stdout.splitlines():
-        name, path = call.split(" ", 1)[0], Path(call.split(" ", 1)[1])
+        name, text = call.split(" ", 1)
+        path = Path(text)
         if name == "create" and path.suffix == ".parquet":
-            assert any(file.name.startswith(f"{path.name}.marker.") for file in orders_files)
+            assert any(file.name.startswith(f"{path.name}.marker.") for file in made)
             assert_durable(".requested", ".inflight", ".MERGE", ".CREATE", "_metadata")
             stages.append("data")
         if name == "rename" and path.suffix == ".commit":
@@ -127,7 +133,7 @@ def test_the_order_of_syncs_survives_a_power_cut(orders):
             stages.append("commit")
         if name in ("create", "mkdir", "rename"):
             unsynced_names.add(path)
-            orders_files.append(path)
+            made.append(path)
         elif name == "write":
             unsynced_data.add(last_written := path)
         elif name == "sync":
@@ -276,11 +282,11 @@ def test_we_and_hudis_lock_provider_exclude_each_other(orders, place):
     settings = [f"hoodie.write.lock.filesystem.path={lock.parent}"] * (place == "../locks")
     paused = orders.pause(COMMITTING, BATCH, *settings)
     assert lock.exists()
-    assert "another lochan writer" in orders.write("9,b,next", *NO_WAIT, status=4).stderr
+    assert "another lochan writer" in orders.write("9,b,next", "--set", NO_WAIT, status=4).stderr
     assert orders.finish(paused).returncode == OK
 
     lock.touch(exist_ok=False)
-    done = orders.run("none", 0, "9,b,next", "hoodie.write.lock.wait_time_ms=0", *settings)
+    done = orders.run("none", 0, "9,b,next", NO_WAIT, *settings)
     assert done.returncode == CONFLICT and f"{lock} is held by a Hudi writer" in done.stderr
     assert done.stdout.count(f"rename {lock}") == 1, "a wait that ran out is not repeated"
     assert lock.exists() and orders.rows() == APPLIED

@@ -9,6 +9,7 @@
  *   stop   SIGSTOP before the call
  *   fail   the call fails
  *   break  the call and all later ones fail
+ *   starve every allocation after the call fails
  * Each call is printed as "NAME PATH". The exit status is the lochan_status. */
 #undef _FORTIFY_SOURCE
 
@@ -27,6 +28,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 
 static const char *fault = "none", *when = "";
 static _Atomic long calls;
@@ -45,6 +47,11 @@ static bool step(const char *name, const char *path) {
     if (!strikes || (strcmp(fault, "fail") != 0 && strcmp(fault, "break") != 0)) return true;
     errno = EIO;
     return false;
+}
+
+static bool may_allocate(size_t size) {
+    (void)size;
+    return !has_struck;
 }
 
 static bool step_on(const char *name, int descriptor) {
@@ -67,9 +74,11 @@ int mkdir(const char *path, mode_t mode) {
     return step("mkdir", path) ? (int)syscall(SYS_mkdirat, AT_FDCWD, path, mode) : -1;
 }
 
-/* Removing what is not there is no step. */
+/* Only what can succeed is a step. */
 static int remove_name(const char *path, int flags) {
-    if (access(path, F_OK) == 0 && !step("remove", path)) return -1;
+    struct stat about;
+    bool is_step = lstat(path, &about) == 0 && S_ISDIR(about.st_mode) == (flags == AT_REMOVEDIR);
+    if (is_step && !step("remove", path)) return -1;
     return (int)syscall(SYS_unlinkat, AT_FDCWD, path, flags);
 }
 
@@ -126,6 +135,7 @@ int main(int count, char **arguments) {
     if (strcmp(name, "insert") == 0) operation = lochan_insert;
     if (strcmp(name, "overwrite") == 0) operation = lochan_overwrite;
     if (strcmp(name, "delete") == 0) operation = lochan_delete;
+    if (strcmp(fault, "starve") == 0) mem_set_gate(may_allocate);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
 
     lochan_error error, *err = &error;
