@@ -31,7 +31,7 @@ class Spark:
         self.session = hudi_spark.start_spark(
             work, threads=1, java_options=JAVA_OPTIONS, settings=SMALL_TABLE_SETTINGS
         )
-        self._write_options = hudi_spark.WRITE_OPTIONS
+        self.write_options = hudi_spark.WRITE_OPTIONS
         self._paths = (work / f"rows-{number}" for number in itertools.count())
 
     def load(self, table, options=None):
@@ -52,7 +52,7 @@ class Spark:
         pq.write_table(as_table(rows), source)
         writer = self.session.read.parquet(str(source)).write.format("hudi").mode("append")
         named = {"hoodie.table.name": table.name, "hoodie.datasource.write.operation": operation}
-        writer.options(**{**self._write_options, **named, **(options or {})}).save(str(table))
+        writer.options(**{**self.write_options, **named, **(options or {})}).save(str(table))
 
 
 def read_with_hudi_rs(table, *, meta=False):
