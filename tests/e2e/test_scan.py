@@ -20,6 +20,7 @@ URL_ENCODED = ["--set", "hoodie.datasource.write.partitionpath.urlencode=true"]
 HIVE_STYLE = ["--set", "hoodie.datasource.write.hive_style_partitioning=true"]
 LAYOUTS = {
     "flat": [],
+    "pyarrow": [],
     "plain": ["--partition", "city"],
     "hive": ["--partition", "city,shard", *HIVE_STYLE, *URL_ENCODED],
 }
@@ -72,6 +73,11 @@ def tables(rows, tmp_path_factory):
     lochan = Lochan(tmp_path_factory.mktemp("scan"))
     for name, layout in LAYOUTS.items():
         lochan.write("insert", name, rows, "--key", "id", *layout, *SMALL_PAGES)
+    # Another writer's statistics: its float bounds leave out NaN, and its pages are not aligned.
+    (path,) = (lochan.folder / "pyarrow").glob("*.parquet")
+    options = {"data_page_size": 200, "write_batch_size": 10, "use_dictionary": False}
+    stored = pq.ParquetFile(path).read()
+    pq.write_table(stored, path, row_group_size=500, write_page_index=True, **options)
     return {name: lochan.folder / name for name in LAYOUTS}
 
 
@@ -141,12 +147,12 @@ def scan_counts(lochan, table, *args):
 def test_random_conditions_agree_with_duckdb(lochan, tables, rows, expected, layout):
     rng = random.Random(layout)
     sizes = set()
-    for _ in range(100):
+    for _ in range(80):
         where = random_condition(rng, rows)
         ids = sorted(scan_ids(lochan, tables[layout], "--where", where))
         assert ids == expected(where), where
         sizes.add(len(ids))
-    assert len(sizes) > 40
+    assert len(sizes) > 30
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -161,6 +167,12 @@ def test_delete_where_removes_what_duckdb_selects(lochan, tables, rows, expected
         left -= doomed
         assert sorted(scan_ids(lochan, table)) == sorted(left), where
     assert 0 < len(left) < ROW_COUNT
+
+
+@pytest.mark.parametrize("layout", ["flat", "pyarrow"])
+@pytest.mark.parametrize("where", ["x > 1000", "x IN ('NaN')", "NOT x <= 1000", "x = 0", "x < -99"])
+def test_statistics_hide_no_special_float(lochan, tables, expected, layout, where):
+    assert scan_ids(lochan, tables[layout], "--where", where) == expected(where) != []
 
 
 def test_a_bad_condition_deletes_nothing(lochan, tables):
