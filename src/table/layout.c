@@ -117,8 +117,10 @@ static lochan_status refuse_absent(const struct table *table, const char *flag, 
     for (size_t i = 0; i < table->schema->child_count; i++)
         buffer_printf(&columns, "%s%s", i ? ", " : "", table->schema->children[i].name);
     const char *text = buffer_text(&columns);
-    lochan_status status = error_set(err, LOCHAN_REFUSED, "%s: there is no column '%s' among %s",
-                                     flag, name, text ? text : "them");
+    lochan_status status = text
+                               ? error_set(err, LOCHAN_REFUSED,
+                                           "%s: there is no column '%s' among %s", flag, name, text)
+                               : error_no_memory(err);
     buffer_release(&columns);
     return status;
 }
