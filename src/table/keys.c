@@ -230,20 +230,23 @@ static lochan_status check_slashes(const struct keygen *keygen, const struct bat
     return LOCHAN_OK;
 }
 
-/* The field that is to blame for a refused path: the first whose own folder is refused too. */
-static const char *blame(const struct keygen *keygen, const struct batch *rows, size_t row) {
+/* Adds the row to a path's refusal, and the first field whose own folder would be refused. */
+static lochan_status blame_field(const struct keygen *keygen, const struct batch *rows, size_t row,
+                                 lochan_error *err) {
     struct buffer folder = {0};
-    size_t i = 0;
-    for (; i + 1 < keygen->partition_count; i++) {
-        const struct key_field *field = &keygen->partitions[i];
+    const struct key_field *field = keygen->partitions;
+    lochan_status status = LOCHAN_OK;
+    for (; field + 1 < keygen->partitions + keygen->partition_count; field++) {
         buffer_clear(&folder);
-        if (append_folder(keygen, field, field_path_column(&field->path, rows), row, &folder,
-                          NULL) ||
-            folder.failed || !partition_path_is_plain(buffer_bytes(&folder)))
-            break;
+        TRY_OR_DONE(
+            append_folder(keygen, field, field_path_column(&field->path, rows), row, &folder, err));
+        TRY_OR_DONE(buffer_status(&folder, err));
+        if (!partition_path_is_plain(buffer_bytes(&folder))) break;
     }
+    status = origin_wrap(&rows->origin, row, name_of(field), LOCHAN_REFUSED, err);
+done:
     buffer_release(&folder);
-    return name_of(&keygen->partitions[i]);
+    return status;
 }
 
 static lochan_status add_partition(const struct keygen *keygen, const struct batch *rows,
@@ -252,8 +255,7 @@ static lochan_status add_partition(const struct keygen *keygen, const struct bat
     if (keygen->partition_count > 1 && !keygen->url_encoded)
         TRY(check_slashes(keygen, rows, row, err));
     lochan_status status = partition_guard_admit(keygen->guard, path, err);
-    if (status == LOCHAN_REFUSED)
-        return origin_wrap(&rows->origin, row, blame(keygen, rows, row), status, err);
+    if (status == LOCHAN_REFUSED) return blame_field(keygen, rows, row, err);
     TRY(status);
     return name_set_add(paths, path, number, err);
 }

@@ -8,31 +8,38 @@
 /* A file system's limit on a name, and S3's on a key less room for the table's own names. */
 enum { MAX_NAME_BYTES = 255, MAX_PATH_BYTES = 768 };
 
-#define HIVE_STYLE_ADVICE                                                                          \
-    "a table created with hoodie.datasource.write.hive_style_partitioning=true can hold it"
-
-static const char *name_fault(struct bytes name) {
+static bool is_reserved(struct bytes name) {
     const char *text = (const char *)name.data;
+    if (text[0] != '.') return false;
+    return name.size == 1 || bytes_is(name, "..") ||
+           (name.size >= 7 && !strncasecmp(text, ".hoodie", 7)) ||
+           (name.size >= 4 && !memcmp(text + name.size - 4, ".crc", 4));
+}
+
+#define RESERVED "it has a name that the file system, Hadoop or Hudi keeps for itself; "
+
+/* A dot is never encoded, but it is harmless after "field=", and next to an encoded slash. */
+static const char *name_fault(struct bytes name, bool value_has_slash) {
     if (!name.size) return "it has a slash at one end, or two in a row; " URL_ENCODING_ADVICE;
     if (name.size > MAX_NAME_BYTES) return "a folder's name has at most 255 bytes";
-    if (bytes_is(name, ".") || bytes_is(name, ".."))
-        return "it would lead out of its folder; " HIVE_STYLE_ADVICE;
-    if (name.size >= 7 && !strncasecmp(text, ".hoodie", 7))
-        return "Hudi keeps such names for itself; " HIVE_STYLE_ADVICE;
-    if (text[0] == '.' && name.size >= 4 && !memcmp(text + name.size - 4, ".crc", 4))
-        return "Hadoop hides such names; " HIVE_STYLE_ADVICE;
+    if (is_reserved(name))
+        return value_has_slash ? RESERVED URL_ENCODING_ADVICE
+                               : RESERVED
+                   "a table created with "
+                   "hoodie.datasource.write.hive_style_partitioning=true can hold it";
     for (size_t i = 0; i < name.size; i++)
         if (name.data[i] < ' ' || name.data[i] == 0x7F)
             return "it has a control character; " URL_ENCODING_ADVICE;
     return NULL;
 }
 
-static const char *path_fault(struct bytes path) {
+static const char *path_fault(struct bytes path, bool is_one_value) {
     if (!path.size) return "it is empty";
     if (path.size > MAX_PATH_BYTES) return "a partition's path has at most 768 bytes";
     for (size_t begin = 0, end = 0; end <= path.size; end++) {
         if (end < path.size && path.data[end] != '/') continue;
-        const char *fault = name_fault((struct bytes){path.data + begin, end - begin});
+        const char *fault = name_fault((struct bytes){path.data + begin, end - begin},
+                                       is_one_value && end - begin < path.size);
         if (fault) return fault;
         begin = end + 1;
     }
@@ -40,7 +47,7 @@ static const char *path_fault(struct bytes path) {
 }
 
 bool partition_path_is_plain(struct bytes path) {
-    return !path_fault(path) && !memchr(path.data, ':', path.size);
+    return !path_fault(path, false) && !memchr(path.data, ':', path.size);
 }
 
 static lochan_status refuse(struct bytes path, const char *fault, lochan_error *err) {
@@ -99,7 +106,7 @@ static lochan_status admit(struct partition_guard *guard, struct bytes path, boo
 
 lochan_status partition_guard_admit(struct partition_guard *guard, struct bytes path,
                                     lochan_error *err) {
-    const char *fault = path_fault(path);
+    const char *fault = path_fault(path, guard->depth_varies);
     if (fault) return refuse(path, fault, err);
     bool has_colon = memchr(path.data, ':', path.size);
     if (!guard->depth_varies && !has_colon) return LOCHAN_OK;
