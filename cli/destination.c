@@ -44,8 +44,14 @@ static lochan_status open_temporary(struct destination *destination, mode_t mode
 lochan_status destination_open(const char *path, struct destination *out, lochan_error *err) {
     *out = (struct destination){.descriptor = path ? -1 : STDOUT_FILENO};
     if (!path) return LOCHAN_OK;
-    struct stat found;
+    struct stat found, standard;
     bool exists = stat(path, &found) == 0, replaces = exists && S_ISREG(found.st_mode);
+    /* As with -o /dev/stdout: replacing that file would lose what the shell appends to. */
+    if (exists && fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == found.st_dev &&
+        standard.st_ino == found.st_ino) {
+        out->descriptor = STDOUT_FILENO;
+        return LOCHAN_OK;
+    }
     /* A link stays, and its target is replaced. */
     out->path = replaces ? realpath(path, NULL) : strdup(path);
     if (!out->path || (replaces && access(path, W_OK) != 0)) return cannot_write(path, err);

@@ -52,9 +52,9 @@ void text_print_json(FILE *to, const char *json) {
 
 struct size_text text_of_size(int64_t bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    double amount = (double)bytes;
     size_t unit = 0;
-    for (; amount >= 1024; amount /= 1024) unit++;
+    for (int64_t rest = bytes; rest >= 1024; rest /= 1024) unit++;
+    double amount = (double)bytes / (double)(INT64_C(1) << (10 * unit));
     struct size_text size;
     snprintf(size.text, sizeof size.text, "%.*f %s", unit ? 1 : 0, amount, units[unit]);
     return size;

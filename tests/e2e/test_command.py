@@ -317,3 +317,16 @@ def test_inspect_a_tables_files(lochan, orders, table):
     with commit.open("rb") as file:
         assert [lochan.json("inspect", commit)["content"]] == list(fastavro.reader(file))
     assert lochan.json("inspect", *timeline.glob("*.requested"))["format"] == "empty"
+
+
+def test_inspect_describes_or_refuses_every_file_of_the_corpus(lochan, corpus):
+    described = 0
+    for path in sorted((corpus / "parquet").rglob("*.parquet")):
+        report = lochan.json("inspect", path, status=(0, 3))
+        if "error" in report:
+            assert path.name in report["error"]["message"]
+        elif "bad_data" not in path.parts:
+            assert report["rows"] == sum(group["rows"] for group in report["row_groups"]), path
+            assert report["bytes"] == path.stat().st_size
+            described += 1
+    assert described > 40

@@ -84,12 +84,25 @@ def test_every_format_reads_back_to_the_same_rows(lochan, table, name):
     assert lochan.scan("copy").sort_by("id").to_pylist() == rows
 
 
-@pytest.mark.parametrize("values", [[None, "a", None, "", None], [None, None]])
-def test_a_single_column_keeps_its_nulls(lochan, values):
-    text = print_rows(lochan, {"only": values})
-    assert len(text.splitlines()) == 1 + len(values)
-    lochan("inspect", "-", "--rows", "-o", "back.parquet", input=text)
-    assert pq.read_table(lochan.folder / "back.parquet")["only"].to_pylist() == values
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"only": [None, "a", None, "", None]},
+        {"only": [None, None]},
+        {"only": ["a b", "c;d", "e|f"]},
+        {"a": [None, "x", ""], "b": ["", None, None]},
+        {"a": ["1", "007", "true"], "b": ["NULL", "NaN", "#"]},
+    ],
+)
+def test_csv_keeps_rows_that_look_blank_or_odd(lochan, columns):
+    lochan("inspect", "-", "--rows", "-o", "back.parquet", input=print_rows(lochan, columns))
+    assert pq.read_table(lochan.folder / "back.parquet").to_pydict() == columns
+
+
+def test_a_csv_row_of_nulls_is_skipped_with_a_warning(lochan):
+    text = print_rows(lochan, {"a": ["x", None], "b": ["y", None]})
+    assert text == "a,b\nx,y\n,\n"
+    assert "skipped 1 row" in lochan("inspect", "-", "--rows", input=text).stderr
 
 
 def test_several_files_are_read_as_one(lochan):
@@ -178,6 +191,11 @@ def test_output_files(lochan, large, tmp_path):
     assert link.is_symlink()
     assert set(tmp_path.iterdir()) == before
     assert lochan("scan", large, "-o", "/dev/null").stdout == ""
+
+    with kept.open("a") as appended:
+        one_row = ("--where=id = 1", "--columns=p", "-o", "/dev/stdout", "-q")
+        assert lochan.start("scan", large, *one_row, stdout=appended, stderr=None).wait() == 0
+    assert kept.read_text() == "id\n0\n11\np\n1\n"
 
 
 def test_a_terminal_gets_a_table_and_progress(lochan, table):
