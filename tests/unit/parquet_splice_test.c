@@ -174,6 +174,28 @@ static void a_stale_dictionary_is_rebuilt(void **state) {
     }
 }
 
+static void updates_of_a_short_last_page_do_not_bloat_the_dictionary(void **state) {
+    struct writer_model *model = *state;
+    append_rows(model, 110, 2);
+    for (int64_t round = 0; round < 40; round++) {
+        struct writer_commit commit;
+        writer_commit_begin(model, &commit);
+        update_row(&commit, 105, 105, 100 + round);
+        writer_commit_apply(model, &commit);
+        assert_in_range(survey(model, LABEL).dictionary_entries, 3, 16);
+    }
+}
+
+static void the_size_is_foretold(void **state) {
+    struct writer_model *model = *state;
+    model->options.page_rows = 0;
+    for (int i = 0; i < 2; i++) {
+        append_rows(model, 70000, 5000);
+        uint64_t size = storage_reader_size(parquet_file(model->file));
+        assert_in_range(model->foretold_bytes, size * 4 / 5, size * 6 / 5);
+    }
+}
+
 static void a_full_dictionary_gives_way_to_plain_pages(void **state) {
     struct writer_model *model = *state;
     model->options.dictionary_bytes = 100;
@@ -276,6 +298,8 @@ int main(void) {
         WITH_MODEL(a_damaged_page_is_reported_if_its_chunk_is_rewritten),
         WITH_MODEL(damage_at_any_byte_does_no_harm),
         WITH_MODEL(a_stale_dictionary_is_rebuilt),
+        WITH_MODEL(updates_of_a_short_last_page_do_not_bloat_the_dictionary),
+        WITH_MODEL(the_size_is_foretold),
         WITH_MODEL(a_full_dictionary_gives_way_to_plain_pages),
         WITH_MODEL(a_file_that_grows_by_rows_ends_up_as_one_written_at_once),
         WITH_MODEL(a_constant_takes_one_run_a_page),

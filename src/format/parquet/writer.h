@@ -72,12 +72,13 @@ struct parquet_edits {
 };
 
 /* Whether the file's pages mean the same under the writer's schema. They need not have the
- * writer's codec: a chunk is recompressed if it has another. */
+ * writer's codec: a chunk is recompressed if it has another. Lists and maps need a page index. */
 bool parquet_writer_can_splice(const struct parquet_writer *writer,
                                const struct parquet_reader *from);
 
 /* Adds a row group of `from`, edited. Call it for each row group in order, before any append.
- * `edits` is borrowed for the call, `from` until the writer is closed. */
+ * `edits` is borrowed for the call, `from` until the writer is closed. The rules are needed even
+ * with no edits. */
 lochan_status parquet_writer_splice(struct parquet_writer *writer, struct parquet_reader *from,
                                     size_t row_group, const struct parquet_edits *edits,
                                     lochan_error *err);

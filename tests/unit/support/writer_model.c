@@ -87,6 +87,7 @@ static lochan_status fill_file(struct writer_model *model, const struct writer_c
         count = (rows - row) / 2 + 1;
         TRY(parquet_writer_append(writer, commit->inputs, row, count, err));
     }
+    model->foretold_bytes = parquet_writer_size_bytes(writer);
     return parquet_writer_finish(writer, NULL, 0, err);
 }
 

@@ -15,6 +15,7 @@ struct writer_model {
     struct batch rows;           /* what the file should hold */
     struct parquet_reader *file; /* NULL before the first commit */
     unsigned version;
+    uint64_t foretold_bytes; /* the size that the last writer expected, just before it finished */
 };
 
 /* One commit: edits by position in the whole file, then the input's rows from `first_appended`. */

@@ -31,7 +31,7 @@ void chunk_reset(struct chunk *chunk) {
                       (physical == PARQUET_BYTE_ARRAY && chunk->leaf->order == PARQUET_ORDER_BYTES);
     chunk->delta_state =
         has_deltas && chunk->options->delta_encodings ? DELTA_UNTRIED : DELTA_DOES_NOT_PAY;
-    chunk->pages_to_store = 0;
+    chunk->habits = (struct compression_habits){0};
 }
 
 void chunk_release(struct chunk *chunk) {
@@ -63,7 +63,7 @@ static lochan_status seal_run(struct chunk *chunk, struct workspace *work, locha
     return chunk_encode_run(chunk, work, &rows, err);
 }
 
-static lochan_status seal(struct chunk *chunk, struct workspace *work, lochan_error *err) {
+lochan_status chunk_seal(struct chunk *chunk, struct workspace *work, lochan_error *err) {
     if (chunk->run_rows) return seal_run(chunk, work, err);
     if (!chunk->open.end.row) return LOCHAN_OK;
     struct entries rows;
@@ -104,7 +104,7 @@ static lochan_status fill_page(struct chunk *chunk, struct workspace *work,
     *taken = rows_that_fit(chunk, input, begin, count);
     TRY(shred(chunk->leaf, input, begin, *taken, &chunk->open, err));
     bool full = *taken < count || chunk->open.end.row >= chunk->options->page_rows;
-    return full ? seal(chunk, work, err) : LOCHAN_OK;
+    return full ? chunk_seal(chunk, work, err) : LOCHAN_OK;
 }
 
 static struct bytes run_constant(const struct chunk *chunk) {
@@ -163,7 +163,7 @@ static lochan_status pour(struct chunk *chunk, struct workspace *work, const str
         size_t room_bytes = room(chunk->options->page_bytes, mark_weight(chunk->open.end));
         size_t count = MIN(MIN(left, room_rows), (room_bytes + row_weight - 1) / row_weight);
         if (!count && is_underfull(chunk, left, left * row_weight)) count = left;
-        if (!count) TRY(seal(chunk, work, err));
+        if (!count) TRY(chunk_seal(chunk, work, err));
         struct mark next = entries_advance(rows, at, count);
         entry_list_expand(&chunk->open, rows, at, next);
         at = next;
@@ -187,7 +187,7 @@ lochan_status chunk_add_rows(struct chunk *chunk, struct workspace *work,
 lochan_status chunk_settle(struct chunk *chunk, struct workspace *work, lochan_error *err) {
     TRY(end_run(chunk, work, err));
     if (is_underfull(chunk, chunk->open.end.row, mark_weight(chunk->open.end))) return LOCHAN_OK;
-    return seal(chunk, work, err);
+    return chunk_seal(chunk, work, err);
 }
 
 /* Moves the last page to `work`, where what is added next cannot overwrite it. */
@@ -197,7 +197,6 @@ static lochan_status pop_page(struct chunk *chunk, struct workspace *work, struc
     size_t size = last.header_size + (size_t)last.header.compressed_bytes;
     chunk->records.size -= sizeof last;
     chunk->pages.size -= size;
-    chunk->pages_to_store = 0;
     buffer_clear(&work->reopened);
     buffer_append(&work->reopened, chunk->pages.data + chunk->pages.size, size);
     TRY(buffer_status(&work->reopened, err));
@@ -230,7 +229,7 @@ lochan_status chunk_reopen(struct chunk *chunk, struct workspace *work, lochan_e
 }
 
 lochan_status chunk_finish(struct chunk *chunk, struct workspace *work, lochan_error *err) {
-    TRY(seal(chunk, work, err));
+    TRY(chunk_seal(chunk, work, err));
     if (!parquet_encoding_is_dictionary(chunk_records(chunk)[0].header.encoding)) {
         buffer_clear(&chunk->dictionary_page);
         return LOCHAN_OK;

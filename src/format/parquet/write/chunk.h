@@ -7,8 +7,7 @@
 #define LOCHAN_FORMAT_PARQUET_WRITE_CHUNK_H
 
 #include "format/parquet/write/bounds.h"
-#include "format/parquet/write/workspace.h"
-#include "format/parquet/writer.h"
+#include "format/parquet/write/compressor.h"
 
 enum dictionary_state {
     DICTIONARY_ON_TRIAL, /* in use, until enough values have been seen to judge it */
@@ -55,7 +54,7 @@ struct chunk {
     struct page_record dictionary_record;
 
     enum delta_state delta_state;
-    unsigned pages_to_store; /* without a try at compression */
+    struct compression_habits habits;
 };
 
 /* ---- chunk.c: where pages begin and end ---- */
@@ -88,7 +87,9 @@ lochan_status chunk_append(struct chunk *chunk, struct workspace *work,
 lochan_status chunk_add_rows(struct chunk *chunk, struct workspace *work,
                              const struct entries *rows, const struct bounds *bounds,
                              lochan_error *err);
-/* Ends the open page, unless it is so small that it should take in the rows that follow. */
+/* Ends the open page, if there is one. */
+lochan_status chunk_seal(struct chunk *chunk, struct workspace *work, lochan_error *err);
+/* The same, unless it is so small that it should take in the rows that follow. */
 lochan_status chunk_settle(struct chunk *chunk, struct workspace *work, lochan_error *err);
 /* Opens the last page again if a splice left it with room. */
 lochan_status chunk_reopen(struct chunk *chunk, struct workspace *work, lochan_error *err);

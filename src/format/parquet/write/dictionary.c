@@ -2,7 +2,9 @@
 
 #include "base/hash.h"
 
-#define LEAST_SLOTS 1024
+/* A sparse table rarely needs a second probe, which is a branch that cannot be predicted. */
+#define LEAST_SLOTS 4096
+#define STEP_VALUES 128
 #define SHORT_BYTES 16
 
 struct slot {
@@ -137,11 +139,17 @@ static inline __attribute__((always_inline)) bool number_values(struct dictionar
     struct slot *slots = BUFFER_ITEMS(&dictionary->slots, struct slot);
     size_t mask = BUFFER_COUNT(&dictionary->slots, struct slot) - 1;
     struct parquet_values known = dictionary->entries.values;
+    /* Hashing first lets the loads from a large table overlap. */
     const uint8_t *at = *next;
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = hash_value(plain_next(&at, width));
+        __builtin_prefetch(&slots[numbers[i] & mask]);
+    }
+    at = *next;
     for (size_t i = 0; i < count; i++) {
         known.width = width;
         struct bytes value = plain_next(&at, width);
-        uint32_t hash = hash_value(value);
+        uint32_t hash = numbers[i];
         struct slot *slot = &slots[hash & mask];
         while (slot->number_plus_one &&
                (slot->hash != hash ||
@@ -163,7 +171,7 @@ lochan_status dictionary_number(struct dictionary *dictionary, const uint8_t **a
                                 uint32_t *numbers, lochan_error *err) {
     size_t width = dictionary->entries.values.width;
     for (size_t done = 0, step; done < count; done += step) {
-        step = MIN(count - done, LEAST_SLOTS / 4);
+        step = MIN(count - done, STEP_VALUES);
         uint32_t *to = numbers + done;
         bool numbered = prepare_slots(dictionary, step) &&
                         (width == 0   ? number_values(dictionary, 0, at, step, to)

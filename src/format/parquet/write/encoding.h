@@ -23,8 +23,4 @@ void encode_delta_integers(const struct parquet_values *values, struct buffer *o
 void encode_delta_bytes(const struct parquet_values *values, struct buffer *scratch,
                         struct buffer *out);
 
-/* Wraps `body` as the codec does with bytes that it cannot shrink. Returns false, having done
- * nothing, for a codec that is quick to find that out by itself. */
-bool encode_stored(enum parquet_codec codec, struct bytes body, struct buffer *out);
-
 #endif

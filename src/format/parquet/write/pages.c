@@ -5,39 +5,10 @@
 #define TRIAL_VALUES 2048
 #define TRIAL_LEAST_VALUES 32
 
-/* After a page of this size that compression did not shrink, this many go without. */
-#define TELLING_PAGE_BYTES 4096
-#define PAGES_TO_STORE 7
-
 /* The name in the format's first version, which Hudi's own files use. */
 #define DICTIONARY_ENCODING PARQUET_PLAIN_DICTIONARY
 
 /* ---- Storing a body ---- */
-
-static lochan_status compress(const struct chunk *chunk, struct bytes body, struct buffer *out,
-                              lochan_error *err) {
-    buffer_clear(out);
-    if (body.size > INT32_MAX - INT32_MAX / 4)
-        return error_set(err, LOCHAN_REFUSED, "a row of %zu bytes is too large", body.size);
-    return parquet_compress(chunk->codecs, chunk->options->codec, chunk->options->codec_level, body,
-                            out, err);
-}
-
-static lochan_status compress_if_worthwhile(struct chunk *chunk, struct workspace *work,
-                                            enum parquet_encoding encoding, lochan_error *err) {
-    struct bytes body = buffer_bytes(&work->body);
-    buffer_clear(&work->compressed);
-    if (chunk->pages_to_store && body.size < INT32_MAX / 2 &&
-        chunk_records(chunk)[chunk_page_count(chunk) - 1].header.encoding == encoding &&
-        encode_stored(chunk->options->codec, body, &work->compressed)) {
-        chunk->pages_to_store--;
-        return buffer_status(&work->compressed, err);
-    }
-    TRY(compress(chunk, body, &work->compressed, err));
-    bool futile = body.size >= TELLING_PAGE_BYTES && work->compressed.size > body.size / 64 * 63;
-    chunk->pages_to_store = futile ? PAGES_TO_STORE : 0;
-    return LOCHAN_OK;
-}
 
 static struct page_record put_page(struct parquet_page_header header, size_t body_size,
                                    struct bytes stored, struct buffer *out) {
@@ -79,7 +50,9 @@ static lochan_status end_body(struct chunk *chunk, struct workspace *work,
                               const struct entries *rows, enum parquet_encoding encoding,
                               const struct bounds *bounds, lochan_error *err) {
     TRY(buffer_status(&work->body, err));
-    TRY(compress_if_worthwhile(chunk, work, encoding, err));
+    if (chunk->habits.encoding != encoding)
+        chunk->habits = (struct compression_habits){.encoding = encoding};
+    TRY(compress_by_habit(chunk->codecs, chunk->options, &chunk->habits, work, err));
     struct parquet_page_header header = {
         .type = PARQUET_DATA_PAGE, .value_count = (int32_t)rows->end.entry, .encoding = encoding};
     struct page_record record =
@@ -103,7 +76,7 @@ lochan_status chunk_copy_page(struct chunk *chunk, const struct parquet_page *pa
 lochan_status chunk_encode_dictionary(struct chunk *chunk, struct workspace *work,
                                       lochan_error *err) {
     struct bytes body = chunk->dictionary.entries.values.plain;
-    TRY(compress(chunk, body, &work->compressed, err));
+    TRY(compress_body(chunk->codecs, chunk->options, body, work, err));
     struct parquet_page_header header = {.type = PARQUET_DICTIONARY_PAGE,
                                          .value_count =
                                              (int32_t)dictionary_count(&chunk->dictionary),
@@ -217,7 +190,7 @@ static lochan_status try_deltas(struct chunk *chunk, struct workspace *work,
         buffer_clear(&work->body);
         put_values(chunk, work, values, as_deltas);
         TRY(buffer_status(&work->body, err));
-        TRY(compress(chunk, buffer_bytes(&work->body), &work->compressed, err));
+        TRY(compress_body(chunk->codecs, chunk->options, buffer_bytes(&work->body), work, err));
         sizes[as_deltas] = work->compressed.size;
     }
     chunk->delta_state = sizes[1] < sizes[0] ? DELTA_PAYS : DELTA_DOES_NOT_PAY;

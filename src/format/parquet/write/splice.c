@@ -284,9 +284,11 @@ static lochan_status rewrite_into_empty_chunk(struct splice *splice, lochan_erro
     if (has_dictionary(splice) && chunk_uses_dictionary(splice->chunk))
         TRY(share_dictionary(splice, err));
     TRY(rewrite_pages(splice, splice->shares_dictionary || !has_dictionary(splice), err));
+    if (!splice->shares_dictionary) return LOCHAN_OK;
+    /* The dictionary has not yet grown by the values of the open page. */
+    TRY(chunk_seal(splice->chunk, splice->work, err));
     bool is_stale = false;
-    if (splice->shares_dictionary && is_due_for_audit(splice))
-        TRY(audit_dictionary(splice, &is_stale, err));
+    if (is_due_for_audit(splice)) TRY(audit_dictionary(splice, &is_stale, err));
     if (!is_stale) return LOCHAN_OK;
     chunk_reset(splice->chunk);
     splice->shares_dictionary = false;
