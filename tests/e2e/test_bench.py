@@ -1,0 +1,36 @@
+"""The benchmark runs, and gives no time to a contestant that leaves the wrong rows."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from command import ROOT
+
+pytestmark = pytest.mark.plain_build
+
+
+def bench(binary, folder, contestants):
+    command = [sys.executable, ROOT / "bench" / "compare.py", "--dir", folder, "--rows=10000"]
+    command += ["--repetitions=1", "--only=load,point", f"--contestants={contestants}"]
+    env = {**os.environ, "LOCHAN_BIN": str(binary), "PYTHONPATH": str(ROOT / "scripts")}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    rows = [line.strip("| ").split(" | ") for line in done.stdout.splitlines()[5:]]
+    return done, {(row[0], row[1]): row[2] for row in rows}
+
+
+def test_each_contestant_gets_a_time(lochan, tmp_path):
+    done, seconds = bench(lochan.binary, tmp_path, "lochan,copy,re-encode,delta-rs")
+    assert done.returncode == 0, done.stderr
+    assert len(seconds) == 8
+    assert all(float(text) >= 0 for text in seconds.values())
+
+
+def test_a_write_that_changes_nothing_gets_no_time(lochan, tmp_path):
+    idle = tmp_path / "idle"
+    idle.write_text(f'#!/bin/sh\n[ "$1" = upsert ] || exec "{lochan.binary}" "$@"\n')
+    idle.chmod(0o755)
+    done, seconds = bench(idle, tmp_path, "lochan")
+    assert done.returncode == 1
+    assert "wrong rows" in done.stderr
+    assert seconds["point", "lochan"] == "failed" != seconds["load", "lochan"]
