@@ -4,27 +4,9 @@
 #include "base/memory.h"
 #include "column/value_text.h"
 #include "format/bloom/bloom.h"
+#include "format/parquet/codec.h"
 
 enum { USUAL_HEADER_BYTES = 1 << 10, LARGEST_HEADER_BYTES = 16 << 20 };
-
-static const char *const physical_names[] = {
-    "BOOLEAN", "INT32", "INT64", "INT96", "FLOAT", "DOUBLE", "BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY"};
-static const char *const codec_names[] = {"UNCOMPRESSED", "SNAPPY", "GZIP", "LZO",
-                                          "BROTLI",       "LZ4",    "ZSTD", "LZ4_RAW"};
-static const char *const encoding_names[] = {
-    [PARQUET_PLAIN] = "PLAIN",
-    [PARQUET_PLAIN_DICTIONARY] = "PLAIN_DICTIONARY",
-    [PARQUET_RLE] = "RLE",
-    [PARQUET_BIT_PACKED] = "BIT_PACKED",
-    [PARQUET_DELTA_BINARY_PACKED] = "DELTA_BINARY_PACKED",
-    [PARQUET_DELTA_LENGTH_BYTE_ARRAY] = "DELTA_LENGTH_BYTE_ARRAY",
-    [PARQUET_DELTA_BYTE_ARRAY] = "DELTA_BYTE_ARRAY",
-    [PARQUET_RLE_DICTIONARY] = "RLE_DICTIONARY",
-    [PARQUET_BYTE_STREAM_SPLIT] = "BYTE_STREAM_SPLIT",
-};
-
-#define NAME_IN(names, number)                                                                     \
-    report_text((size_t)(number) < COUNT_OF(names) ? (names)[number] : NULL)
 
 struct inspection {
     struct parquet_reader *reader;
@@ -79,9 +61,8 @@ static json_t *report_path(const struct parquet_chunk *chunk) {
 
 static json_t *report_encodings(uint32_t encodings) {
     json_t *names = json_array();
-    for (size_t i = 0; i < COUNT_OF(encoding_names); i++)
-        if (encodings >> i & 1 && encoding_names[i])
-            report_append(&names, json_string(encoding_names[i]));
+    for (unsigned i = 0; i < 32; i++)
+        if (encodings >> i & 1) report_append(&names, json_string(parquet_encoding_name(i)));
     return names;
 }
 
@@ -115,8 +96,8 @@ static json_t *report_chunk(const struct inspection *inspection,
     // clang-format off
     return json_pack("{so so so so so sb so so so so so so}",
                      "column", report_path(chunk),
-                     "type", NAME_IN(physical_names, chunk->physical),
-                     "codec", NAME_IN(codec_names, chunk->codec),
+                     "type", json_string(parquet_physical_name(chunk->physical)),
+                     "codec", json_string(parquet_codec_name(chunk->codec)),
                      "encodings", report_encodings(chunk->encodings),
                      "pages", report_count(pages),
                      "page_index", chunk->offset_index.size != 0,
