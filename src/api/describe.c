@@ -7,7 +7,7 @@
 /* The base files of the snapshot, with the row count of each. */
 struct snapshot {
     const struct table *table;
-    struct base_file_list list;
+    struct slice_list list;
     uint64_t *rows;
 };
 
@@ -26,7 +26,7 @@ static lochan_status count_file_rows(void *argument, size_t index, lochan_error 
 
 static lochan_status read_snapshot(struct call *call, struct snapshot *out, lochan_error *err) {
     *out = (struct snapshot){.table = call->table};
-    TRY(view_all_base_files(call->table, &call->arena, &out->list, err));
+    TRY(view_all_slices(call->table, &call->arena, &out->list, err));
     out->rows = arena_alloc(&call->arena, out->list.count, sizeof *out->rows);
     if (!out->rows) return error_no_memory(err);
     return pool_run(call->context.pool, out->list.count, count_file_rows, out, err);
@@ -90,7 +90,7 @@ static json_t *report_activity(const struct timeline *timeline) {
 static lochan_status describe(struct call *call, json_t **out, lochan_error *err) {
     struct snapshot snapshot;
     TRY(read_snapshot(call, &snapshot, err));
-    const struct base_file *files = snapshot.list.files;
+    const struct file_slice *files = snapshot.list.files;
     uint64_t partitions = 0, bytes = 0, rows = 0;
     for (size_t i = 0; i < snapshot.list.count; i++) {
         partitions += i == 0 || strcmp(files[i].partition, files[i - 1].partition) != 0;
@@ -155,7 +155,7 @@ static lochan_status list_files(struct call *call, json_t **out, lochan_error *e
     TRY(read_snapshot(call, &snapshot, err));
     json_t *files = json_array();
     for (size_t i = 0; i < snapshot.list.count; i++) {
-        const struct base_file *file = &snapshot.list.files[i];
+        const struct file_slice *file = &snapshot.list.files[i];
         // clang-format off
         report_append(&files, json_pack("{so so so so so so}",
                                         "partition", report_text(file->partition),

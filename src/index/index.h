@@ -2,7 +2,7 @@
 #ifndef LOCHAN_INDEX_INDEX_H
 #define LOCHAN_INDEX_INDEX_H
 
-#include "index/key_set.h"
+#include "column/key_set.h"
 #include "table/file_view.h"
 
 struct index_counts {
@@ -28,7 +28,7 @@ struct index_finding {
 struct index_lookup {
     const struct table *table;
     const struct key_set *keys;
-    struct base_file_list files;    /* those of the keys' partition */
+    struct slice_list files;        /* those of the keys' partition */
     struct index_finding *findings; /* one for each file, zeroed; the caller releases them */
 };
 

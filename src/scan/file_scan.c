@@ -53,7 +53,7 @@ done:
 }
 
 lochan_status file_scan_open(struct file_scan *scan, const struct scan_plan *plan,
-                             const struct base_file *file, uint64_t wanted_rows,
+                             const struct file_slice *file, uint64_t wanted_rows,
                              lochan_error *err) {
     *scan = (struct file_scan){.plan = plan};
     struct storage_reader *bytes;

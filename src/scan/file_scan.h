@@ -18,7 +18,8 @@ struct file_scan {
 /* `wanted_rows` lets it read less; it may still yield more. Closing is safe after a failure, and on
  * a zeroed scan. */
 lochan_status file_scan_open(struct file_scan *scan, const struct scan_plan *plan,
-                             const struct base_file *file, uint64_t wanted_rows, lochan_error *err);
+                             const struct file_slice *file, uint64_t wanted_rows,
+                             lochan_error *err);
 /* Moves on to the next batch that has a match, and counts its matches; 0 means the end. */
 lochan_status file_scan_next(struct file_scan *scan, size_t *count, lochan_error *err);
 void file_scan_close(struct file_scan *scan);

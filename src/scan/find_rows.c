@@ -32,7 +32,7 @@ static lochan_status search_file(void *argument, size_t index, lochan_error *err
                             plan->files.count, err);
 }
 
-static lochan_status keep_matches(const struct base_file *file, const struct buffer *positions,
+static lochan_status keep_matches(const struct file_slice *file, const struct buffer *positions,
                                   struct arena *arena, struct file_matches *out,
                                   lochan_error *err) {
     *out = (struct file_matches){.file = *file, .count = BUFFER_COUNT(positions, uint64_t)};
@@ -48,7 +48,7 @@ lochan_status scan_find_rows(const struct table *table, const char *condition,
     struct search search = {0};
     struct scan_request request = {.condition = condition, .positions_only = true};
     TRY(scan_plan_make(table, request, counts, arena, &search.plan, err));
-    const struct base_file_list *files = &search.plan.files;
+    const struct slice_list *files = &search.plan.files;
     search.positions = arena_alloc(arena, files->count, sizeof *search.positions);
     *out = arena_alloc(arena, files->count, sizeof **out);
     if (!search.positions || !*out) return error_no_memory(err);

@@ -69,19 +69,19 @@ static lochan_status choose_columns(struct scan_plan *plan, struct scan_request 
 
 /* Partitions that are ruled out are not even listed. */
 static lochan_status choose_files(struct scan_plan *plan, struct arena *arena, lochan_error *err) {
-    if (!plan->condition) return view_all_base_files(plan->table, arena, &plan->files, err);
+    if (!plan->condition) return view_all_slices(plan->table, arena, &plan->files, err);
     struct name_list partitions;
     TRY(view_partitions(plan->table, arena, &partitions, err));
     TRY(prune_partitions(plan->table, plan->whole, plan->condition, &partitions, err));
     struct buffer files = {0};
     lochan_status status = LOCHAN_OK;
     for (size_t i = 0; i < partitions.count; i++) {
-        struct base_file_list list;
-        TRY_OR_DONE(view_base_files(plan->table, partitions.names[i], arena, &list, err));
+        struct slice_list list;
+        TRY_OR_DONE(view_slices(plan->table, partitions.names[i], arena, &list, err));
         buffer_append(&files, list.files, list.count * sizeof *list.files);
     }
-    plan->files.count = BUFFER_COUNT(&files, struct base_file);
-    plan->files.files = arena_copy(arena, files.data, plan->files.count, sizeof(struct base_file));
+    plan->files.count = BUFFER_COUNT(&files, struct file_slice);
+    plan->files.files = arena_copy(arena, files.data, plan->files.count, sizeof(struct file_slice));
     if (files.failed || !plan->files.files) status = error_no_memory(err);
 done:
     buffer_release(&files);

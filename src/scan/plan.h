@@ -15,7 +15,7 @@ struct scan_plan {
     const size_t *read_columns;        /* for each child of `read`, its index in `whole` */
     struct field output;
     const size_t *output_columns; /* for each child of `output`, its index in `read` */
-    struct base_file_list files;
+    struct slice_list files;
 };
 
 struct scan_request {

@@ -39,7 +39,7 @@ static lochan_status part_next(struct row_part *base, struct batch *out, lochan_
     struct scan_part *part = (struct scan_part *)base;
     batch_clear(out);
     for (; part->rows_left && part->file < part->end_file; part->file++) {
-        const struct base_file *file = &part->plan->files.files[part->file];
+        const struct file_slice *file = &part->plan->files.files[part->file];
         if (!part->scan.plan)
             TRY(file_scan_open(&part->scan, part->plan, file, part->rows_left, err));
         size_t count;

@@ -17,7 +17,7 @@ lochan_status scan_open(const struct table *table, struct scan_counts *counts,
                         struct row_source **out, lochan_error *err);
 
 struct file_matches {
-    struct base_file file;
+    struct file_slice file;
     const uint64_t *positions; /* ascending */
     size_t count;
 };

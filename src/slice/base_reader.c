@@ -5,7 +5,7 @@
 /* Few enough that the keys stay in the processor's cache between decoding and use. */
 enum { KEYS_A_VISIT = 4096 };
 
-lochan_status base_open(const struct table *table, const struct base_file *file,
+lochan_status base_open(const struct table *table, const struct file_slice *file,
                         struct parquet_reader **out, lochan_error *err) {
     struct storage_reader *stream = NULL;
     lochan_status status = storage_open_reader(table->storage, file->path, &stream, err);

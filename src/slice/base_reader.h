@@ -5,7 +5,7 @@
 #include "format/parquet/reader.h"
 #include "table/file_view.h"
 
-lochan_status base_open(const struct table *table, const struct base_file *file,
+lochan_status base_open(const struct table *table, const struct file_slice *file,
                         struct parquet_reader **out, lochan_error *err);
 
 /* The index of the record key column. */

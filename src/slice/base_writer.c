@@ -72,7 +72,7 @@ static lochan_status describe_columns(struct base_writer *writer, const char *pa
 }
 
 lochan_status base_writer_open(const struct base_format *format, const char *partition,
-                               const char *file_name, const struct base_file *previous,
+                               const char *file_name, const struct file_slice *previous,
                                struct row_counter *counter, struct base_writer **out,
                                lochan_error *err) {
     const struct table *table = format->table;

@@ -33,7 +33,7 @@ struct row_edits {
 /* `previous` is NULL for a new file group. All arguments are borrowed until the writer is closed.
  */
 lochan_status base_writer_open(const struct base_format *format, const char *partition,
-                               const char *file_name, const struct base_file *previous,
+                               const char *file_name, const struct file_slice *previous,
                                struct row_counter *counter, struct base_writer **out,
                                lochan_error *err);
 void base_writer_close(struct base_writer *writer);

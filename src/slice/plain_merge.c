@@ -11,7 +11,7 @@ struct plain_merge {
     struct parquet_input *inputs;
 };
 
-lochan_status plain_merge_open(const struct table *table, const struct base_file *file,
+lochan_status plain_merge_open(const struct table *table, const struct file_slice *file,
                                const struct field *schema, struct plain_merge **out,
                                lochan_error *err) {
     struct plain_merge *merge = *out = mem_calloc(1, sizeof *merge);

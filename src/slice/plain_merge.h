@@ -8,7 +8,7 @@
 struct plain_merge;
 
 /* Reads `file` as rows of `schema`, which has the meta columns. */
-lochan_status plain_merge_open(const struct table *table, const struct base_file *file,
+lochan_status plain_merge_open(const struct table *table, const struct file_slice *file,
                                const struct field *schema, struct plain_merge **out,
                                lochan_error *err);
 void plain_merge_close(struct plain_merge *merge);

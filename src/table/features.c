@@ -113,7 +113,7 @@ lochan_status features_check(struct storage *storage, const struct properties *p
 enum { MAX_FOOTERS_READ = 16 };
 
 /* A bucket's id starts with its number in eight digits. One random id in 400,000 does too. */
-static bool all_are_buckets(const struct base_file_list *list) {
+static bool all_are_buckets(const struct slice_list *list) {
     for (size_t i = 0; i < list->count; i++) {
         const char *id = list->files[i].file_id;
         if (strncmp(id, "0000", 4) != 0 || strspn(id, "0123456789") != 8) return false;
@@ -122,12 +122,12 @@ static bool all_are_buckets(const struct base_file_list *list) {
 }
 
 static int newest_first(const void *a, const void *b) {
-    return strcmp(((const struct base_file *)b)->instant, ((const struct base_file *)a)->instant);
+    return strcmp(((const struct file_slice *)b)->instant, ((const struct file_slice *)a)->instant);
 }
 
 /* Spark's bulk insert writes three levels whatever the job's setting, so its files decide only if
  * there are no others. */
-static lochan_status find_list_shape(const struct table *table, struct base_file_list *list,
+static lochan_status find_list_shape(const struct table *table, struct slice_list *list,
                                      const char **two_level_lists, lochan_error *err) {
     if (list->count) qsort(list->files, list->count, sizeof *list->files, newest_first);
     bool has_lists = true, decided = false;
@@ -147,8 +147,8 @@ static lochan_status find_list_shape(const struct table *table, struct base_file
 }
 
 static lochan_status examine_files(struct table *table, struct arena *scratch, lochan_error *err) {
-    struct base_file_list list;
-    TRY(view_all_base_files(table, scratch, &list, err));
+    struct slice_list list;
+    TRY(view_all_slices(table, scratch, &list, err));
     if (all_are_buckets(&list))
         return error_set(err, LOCHAN_UNSUPPORTED,
                          "lochan cannot write to a table with a bucket index (its file ids, such "

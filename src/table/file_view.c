@@ -108,7 +108,7 @@ static lochan_status list_committed(struct lister *lister) {
 
 /* A task that ran twice leaves two files of one group and instant; the commit names the right one.
  * If the commit is archived, the later attempt stays chosen. */
-static lochan_status ask_commit(struct lister *lister, struct base_file *file) {
+static lochan_status ask_commit(struct lister *lister, struct file_slice *file) {
     const struct table *table = lister->table;
     const struct instant *instant = timeline_find_write(&table->timeline, file->instant);
     if (!instant) return LOCHAN_OK;
@@ -127,10 +127,10 @@ static lochan_status ask_commit(struct lister *lister, struct base_file *file) {
 /* `versions` are those of one group. */
 static lochan_status add_group(struct lister *lister, const struct version *versions, size_t count,
                                struct arena *arena, struct buffer *files) {
-    struct base_file file = {.partition = lister->partition,
-                             .file_id = arena_text(arena, versions->parts.file_id),
-                             .instant = arena_strdup(arena, versions->parts.instant),
-                             .name = versions->name};
+    struct file_slice file = {.partition = lister->partition,
+                              .file_id = arena_text(arena, versions->parts.file_id),
+                              .instant = arena_strdup(arena, versions->parts.instant),
+                              .name = versions->name};
     if (!file.file_id || !file.instant) return error_no_memory(lister->err);
     if (group_set_has(&lister->table->timeline.replaced,
                       (struct file_group_id){file.partition, file.file_id}))
@@ -168,13 +168,12 @@ static lochan_status add_partition(const struct table *table, const char *partit
 }
 
 static lochan_status list_files(const struct table *table, struct name_list partitions,
-                                struct arena *arena, struct base_file_list *out,
-                                lochan_error *err) {
+                                struct arena *arena, struct slice_list *out, lochan_error *err) {
     struct buffer files = {0};
     lochan_status status = LOCHAN_OK;
     for (size_t i = 0; i < partitions.count; i++)
         TRY_OR_DONE(add_partition(table, partitions.names[i], arena, &files, err));
-    size_t count = BUFFER_COUNT(&files, struct base_file);
+    size_t count = BUFFER_COUNT(&files, struct file_slice);
     out->files = arena_copy(arena, files.data, count, sizeof *out->files);
     TRY_OR_DONE(out->files ? buffer_status(&files, err) : error_no_memory(err));
     out->count = count;
@@ -183,17 +182,17 @@ done:
     return status;
 }
 
-lochan_status view_base_files(const struct table *table, const char *partition, struct arena *arena,
-                              struct base_file_list *out, lochan_error *err) {
-    *out = (struct base_file_list){0};
+lochan_status view_slices(const struct table *table, const char *partition, struct arena *arena,
+                          struct slice_list *out, lochan_error *err) {
+    *out = (struct slice_list){0};
     const char *copy = arena_strdup(arena, partition);
     if (!copy) return error_no_memory(err);
     return list_files(table, (struct name_list){&copy, 1}, arena, out, err);
 }
 
-lochan_status view_all_base_files(const struct table *table, struct arena *arena,
-                                  struct base_file_list *out, lochan_error *err) {
-    *out = (struct base_file_list){0};
+lochan_status view_all_slices(const struct table *table, struct arena *arena,
+                              struct slice_list *out, lochan_error *err) {
+    *out = (struct slice_list){0};
     struct name_list partitions;
     TRY(view_partitions(table, arena, &partitions, err));
     return list_files(table, partitions, arena, out, err);

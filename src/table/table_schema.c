@@ -115,10 +115,10 @@ static lochan_status set_from_commit(struct table *table, const struct instant *
 
 static lochan_status set_from_newest_file(struct table *table, struct arena *scratch,
                                           lochan_error *err) {
-    struct base_file_list list;
-    TRY(view_all_base_files(table, scratch, &list, err));
+    struct slice_list list;
+    TRY(view_all_slices(table, scratch, &list, err));
     if (!list.count) return LOCHAN_OK;
-    const struct base_file *newest = list.files;
+    const struct file_slice *newest = list.files;
     for (size_t i = 1; i < list.count; i++)
         if (strcmp(list.files[i].instant, newest->instant) > 0) newest = &list.files[i];
     struct storage_reader *file;

@@ -178,8 +178,7 @@ static int compare_edits(const void *a, const void *b) {
 }
 
 lochan_status locate_rows(const struct table *table, const struct staged_rows *staged,
-                          struct base_file_list files, struct partition_plan *plan,
-                          lochan_error *err) {
+                          struct slice_list files, struct partition_plan *plan, lochan_error *err) {
     struct locator locator = {
         .table = table, .staged = staged, .plan = plan, .lookup = {.table = table, .files = files}};
     bool *was_read = arena_alloc(&plan->arena, files.count, sizeof *was_read);

@@ -8,7 +8,6 @@
 /* Fills in the edits, inserts and counts of `plan`. `files` are those that its file plans describe,
  * or none if the stored rows do not matter. */
 lochan_status locate_rows(const struct table *table, const struct staged_rows *staged,
-                          struct base_file_list files, struct partition_plan *plan,
-                          lochan_error *err);
+                          struct slice_list files, struct partition_plan *plan, lochan_error *err);
 
 #endif

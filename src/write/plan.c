@@ -14,9 +14,9 @@ struct planning {
 };
 
 static lochan_status list_files(const struct table *table, struct partition_plan *plan,
-                                struct base_file_list *files, lochan_error *err) {
-    *files = (struct base_file_list){0};
-    if (table->exists) TRY(view_base_files(table, plan->path, &plan->arena, files, err));
+                                struct slice_list *files, lochan_error *err) {
+    *files = (struct slice_list){0};
+    if (table->exists) TRY(view_slices(table, plan->path, &plan->arena, files, err));
     plan->files = arena_alloc(&plan->arena, files->count, sizeof *plan->files);
     if (!plan->files) return error_no_memory(err);
     plan->file_count = files->count;
@@ -43,7 +43,7 @@ static lochan_status replace_files(const struct table *table, struct partition_p
 }
 
 static lochan_status plan_staged_rows(const struct table *table, const struct staged_rows *staged,
-                                      struct base_file_list files, struct partition_plan *plan,
+                                      struct slice_list files, struct partition_plan *plan,
                                       lochan_error *err) {
     enum operation operation = staged->shape->operation;
     size_t bitmap_bytes = plan->staged->row_count / 8 + 1;
@@ -54,7 +54,7 @@ static lochan_status plan_staged_rows(const struct table *table, const struct st
         !(operation == OPERATION_INSERT && table->settings.duplicates == DUPLICATES_ALLOW);
     if (keys_matter) {
         TRY(locate_rows(table, staged,
-                        operation == OPERATION_OVERWRITE ? (struct base_file_list){0} : files, plan,
+                        operation == OPERATION_OVERWRITE ? (struct slice_list){0} : files, plan,
                         err));
     } else {
         memset(plan->inserts, 0xff, bitmap_bytes);
@@ -71,7 +71,7 @@ static lochan_status plan_partition(void *argument, size_t index, lochan_error *
     struct planning *planning = argument;
     const struct table *table = planning->table;
     struct partition_plan *plan = &planning->plan->partitions[index];
-    struct base_file_list files;
+    struct slice_list files;
     TRY(list_files(table, plan, &files, err));
     if (planning->plan->shape->operation == OPERATION_OVERWRITE)
         TRY(replace_files(table, plan, err));

@@ -12,7 +12,7 @@ struct edit {
 };
 
 struct file_plan {
-    struct base_file file;
+    struct file_slice file;
     struct buffer edits; /* struct edit, by position */
     bool holds_keys;     /* some of the write's, whether or not they change it */
     bool replaced;       /* by an overwrite */

@@ -2,7 +2,7 @@
 #ifndef LOCHAN_WRITE_PRECOMBINE_H
 #define LOCHAN_WRITE_PRECOMBINE_H
 
-#include "index/key_set.h"
+#include "column/key_set.h"
 #include "write/stage.h"
 
 /* The row that stands for a key. */

@@ -81,8 +81,8 @@ static lochan_status open_file(const struct table *table, const char *path,
 
 static lochan_status sample_whole_table(struct sample *sample, const struct table *table,
                                         lochan_error *err) {
-    struct base_file_list list;
-    TRY(view_all_base_files(table, &sample->arena, &list, err));
+    struct slice_list list;
+    TRY(view_all_slices(table, &sample->arena, &list, err));
     size_t stride = list.count / SAMPLE_FILES + 1;
     for (size_t i = 0; i < list.count;) {
         struct parquet_reader *reader;
@@ -98,15 +98,15 @@ static lochan_status sample_whole_table(struct sample *sample, const struct tabl
 
 /* Sets `out` to the live file of the group that gained most rows in a write, or to NULL. */
 static lochan_status find_main_file(const struct table *table, const struct commit_metadata *commit,
-                                    struct arena *arena, const struct base_file **out,
+                                    struct arena *arena, const struct file_slice **out,
                                     lochan_error *err) {
     *out = NULL;
     if (!commit->stat_count) return LOCHAN_OK;
     const struct write_stat *stat = commit->stats;
     for (size_t i = 1; i < commit->stat_count; i++)
         if (commit->stats[i].inserts > stat->inserts) stat = &commit->stats[i];
-    struct base_file_list list;
-    TRY(view_base_files(table, stat->partition, arena, &list, err));
+    struct slice_list list;
+    TRY(view_slices(table, stat->partition, arena, &list, err));
     for (size_t i = 0; i < list.count; i++)
         if (!strcmp(list.files[i].file_id, stat->file_id)) *out = &list.files[i];
     return LOCHAN_OK;
@@ -117,7 +117,7 @@ static lochan_status find_main_file(const struct table *table, const struct comm
 static lochan_status sample_write(struct sample *sample, const struct table *table,
                                   const struct instant *instant, bool *ours, lochan_error *err) {
     struct commit_metadata commit;
-    const struct base_file *file;
+    const struct file_slice *file;
     TRY(timeline_read_commit(table->storage, &table->timeline, instant, &sample->arena, &commit,
                              err));
     if (commit.operation && !strcmp(commit.operation, "DELETE")) return LOCHAN_OK;

@@ -27,7 +27,7 @@ struct task_run {
 
 /* Adds the name of the next version of `previous`, or if that is NULL of a new file group. */
 static lochan_status name_file(struct write_task *task, const char *instant,
-                               const struct base_file *previous, lochan_error *err) {
+                               const struct file_slice *previous, lochan_error *err) {
     struct write_stat stat = {.partition = task->partition->path};
     if (previous) {
         stat.file_id = previous->file_id;

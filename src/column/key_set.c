@@ -1,4 +1,4 @@
-#include "index/key_set.h"
+#include "column/key_set.h"
 
 #include "base/memory.h"
 

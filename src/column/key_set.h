@@ -1,6 +1,6 @@
 /* The distinct record keys of one lookup, numbered in the order of their arrival. */
-#ifndef LOCHAN_INDEX_KEY_SET_H
-#define LOCHAN_INDEX_KEY_SET_H
+#ifndef LOCHAN_COLUMN_KEY_SET_H
+#define LOCHAN_COLUMN_KEY_SET_H
 
 #include "base/hash.h"
 #include "column/column.h"
