@@ -57,12 +57,11 @@ static lochan_status describe_columns(struct base_writer *writer, const char *pa
     writer->rules = arena_alloc(&writer->arena, schema->child_count, sizeof *writer->rules);
     if (!writer->inputs || !writer->rules) return error_no_memory(err);
     writer->inputs[META_COMMIT_TIME].constant = bytes_of(writer->format->instant);
-    writer->inputs[META_COMMIT_SEQNO].column = &writer->sequence_numbers;
     writer->inputs[META_PARTITION_PATH].constant = bytes_of(partition);
     writer->inputs[META_FILE_NAME].constant = bytes_of(file_name);
     writer->rules[META_RECORD_KEY] = writer->rules[META_PARTITION_PATH] = PARQUET_RULE_KEEP;
     writer->rules[META_FILE_NAME] = PARQUET_RULE_CONSTANT;
-    for (size_t i = META_COLUMN_COUNT; i < schema->child_count; i++)
+    for (size_t i = META_COLUMN_COUNT; writer->format->kept && i < schema->child_count; i++)
         if (writer->format->kept[i - META_COLUMN_COUNT]) writer->rules[i] = PARQUET_RULE_KEEP;
     writer->key_schema = (struct field){.name = "",
                                         .type = TYPE_STRUCT,
@@ -123,6 +122,8 @@ static lochan_status take_rows(struct base_writer *writer, const struct batch *r
                                lochan_error *err) {
     for (size_t i = 0; i < rows->schema->child_count; i++)
         writer->inputs[META_COLUMN_COUNT + i].column = &rows->columns[i];
+    writer->inputs[META_COMMIT_TIME].column = NULL;
+    writer->inputs[META_COMMIT_SEQNO].column = &writer->sequence_numbers;
 
     char prefix[INSTANT_TEXT_BYTES + 32] = "";
     size_t prefix_size = (size_t)snprintf(prefix, sizeof prefix, "%s_%u_", writer->format->instant,
@@ -147,6 +148,12 @@ static lochan_status take_rows(struct base_writer *writer, const struct batch *r
     return column_status(numbers, err);
 }
 
+static void take_stored_rows(struct base_writer *writer, const struct batch *rows) {
+    for (size_t i = 0; i < rows->schema->child_count; i++)
+        if (i != META_PARTITION_PATH && i != META_FILE_NAME)
+            writer->inputs[i].column = &rows->columns[i];
+}
+
 lochan_status base_writer_merge(struct base_writer *writer, size_t row_group,
                                 const struct row_edits *edits, lochan_error *err) {
     for (size_t i = 0; i < edits->count; i++) {
@@ -156,7 +163,10 @@ lochan_status base_writer_merge(struct base_writer *writer, size_t row_group,
             writer->update_count++;
     }
     TRY(buffer_status(&writer->deleted, err));
-    TRY(take_rows(writer, edits->rows, err));
+    if (edits->are_stored)
+        take_stored_rows(writer, edits->rows);
+    else
+        TRY(take_rows(writer, edits->rows, err));
     struct parquet_edits changes = {edits->count, edits->positions, edits->sources, writer->inputs,
                                     writer->rules};
     if (!writer->plain_merge)
@@ -167,19 +177,28 @@ lochan_status base_writer_merge(struct base_writer *writer, size_t row_group,
                                  writer->parquet, err);
 }
 
+static lochan_status append_inputs(struct base_writer *writer, size_t count, lochan_error *err) {
+    struct column keys = *writer->inputs[META_RECORD_KEY].column;
+    struct stored_batch *stored = buffer_extend(&writer->new_keys, sizeof *stored);
+    if (!stored) return error_no_memory(err);
+    struct batch key_batch = {.schema = &writer->key_schema, .row_count = count, .columns = &keys};
+    TRY(batch_store_put(writer->key_store, &key_batch, &writer->scratch, stored, err));
+    writer->insert_count += count;
+    return parquet_writer_append(writer->parquet, writer->inputs, 0, count, err);
+}
+
 lochan_status base_writer_append(struct base_writer *writer, const struct batch *rows,
                                  const struct column *keys, lochan_error *err) {
     TRY(take_rows(writer, rows, err));
     /* Hudi's generated keys have the form of its sequence numbers. */
-    struct column key_column = keys ? *keys : writer->sequence_numbers;
     writer->inputs[META_RECORD_KEY].column = keys ? keys : &writer->sequence_numbers;
-    struct stored_batch *stored = buffer_extend(&writer->new_keys, sizeof *stored);
-    if (!stored) return error_no_memory(err);
-    struct batch key_batch = {
-        .schema = &writer->key_schema, .row_count = rows->row_count, .columns = &key_column};
-    TRY(batch_store_put(writer->key_store, &key_batch, &writer->scratch, stored, err));
-    writer->insert_count += rows->row_count;
-    return parquet_writer_append(writer->parquet, writer->inputs, 0, rows->row_count, err);
+    return append_inputs(writer, rows->row_count, err);
+}
+
+lochan_status base_writer_append_stored(struct base_writer *writer, const struct batch *rows,
+                                        lochan_error *err) {
+    take_stored_rows(writer, rows);
+    return append_inputs(writer, rows->row_count, err);
 }
 
 static uint64_t delete_count(const struct base_writer *writer) {

@@ -13,7 +13,8 @@ struct base_format {
     const char *instant;
     const struct field *schema; /* with the meta columns */
     const char *schema_json;    /* likewise */
-    const bool *kept;           /* for each data column, whether an update leaves its value alone */
+    /* For each data column, whether an update leaves its value alone; NULL if none does. */
+    const bool *kept;
 };
 
 /* Numbers the rows that one task writes, across its files. */
@@ -28,9 +29,12 @@ struct row_edits {
     const uint64_t *positions; /* in the file, ascending */
     const uint32_t *sources;   /* for each position a row of `rows`, or PARQUET_DELETE_ROW */
     const struct batch *rows;  /* the data columns */
+    /* `rows` also has the meta columns, and they keep their commit time and sequence number. */
+    bool are_stored;
 };
 
-/* `previous` is NULL for a new file group. All arguments are borrowed until the writer is closed.
+/* `previous` is NULL for a new file group, and must otherwise have a base file. All arguments are
+ * borrowed until the writer is closed.
  */
 lochan_status base_writer_open(const struct base_format *format, const char *partition,
                                const char *file_name, const struct file_slice *previous,
@@ -48,6 +52,11 @@ lochan_status base_writer_merge(struct base_writer *writer, size_t row_group,
 /* Adds new rows. With NULL for `keys`, each row's key is generated. */
 lochan_status base_writer_append(struct base_writer *writer, const struct batch *rows,
                                  const struct column *keys, lochan_error *err);
+
+/* Adds rows that the table already holds, with the meta columns. They keep their commit time,
+ * sequence number and key. */
+lochan_status base_writer_append_stored(struct base_writer *writer, const struct batch *rows,
+                                        lochan_error *err);
 
 /* About the size that the file would have if it were finished now. */
 uint64_t base_writer_size_bytes(const struct base_writer *writer);

@@ -78,9 +78,9 @@ static lochan_status merge_row_group(struct editor *editor, size_t row_group, si
     batch_clear(&editor->replacements);
     batch_append_rows(&editor->replacements, &editor->fetched, selection, selected);
     TRY(batch_status(&editor->replacements, err));
-    return base_writer_merge(writer, row_group,
-                             &(struct row_edits){count, positions, sources, &editor->replacements},
-                             err);
+    return base_writer_merge(
+        writer, row_group,
+        &(struct row_edits){count, positions, sources, &editor->replacements, false}, err);
 }
 
 /* The index after the last edit in `group`, searching from `from`. */
