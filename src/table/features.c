@@ -65,6 +65,10 @@ static lochan_status check_properties(const struct properties *properties, bool 
             (!feature->harmless || strcasecmp(value, feature->harmless) != 0))
             return refuse(feature->name, feature->key, value, writing, err);
     }
+    const char *ordering = option_stored(properties, OPTION_ORDER_BY);
+    if (writing && ordering && strchr(ordering, ','))
+        return refuse("several ordering fields", "hoodie.table.ordering.fields", ordering, true,
+                      err);
     for (size_t i = 0; writing && i < COUNT_OF(choices); i++) {
         const char *value = nonempty(properties, choices[i].key);
         if (!value) continue;

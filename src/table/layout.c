@@ -65,15 +65,16 @@ static lochan_status read_partition_kinds(struct table *table, lochan_error *err
     return LOCHAN_OK;
 }
 
+static const char *only_name(struct name_list list) { return list.count == 1 ? *list.names : NULL; }
+
 static lochan_status read_merging(struct table *table, lochan_error *err) {
     struct layout *layout = &table->layout;
-    TRY(option_value(NULL, &table->properties, OPTION_ORDER_BY, &table->arena,
-                     &layout->ordering_field, err));
-    if (layout->ordering_field && !*layout->ordering_field) layout->ordering_field = NULL;
+    TRY(read_fields(table, OPTION_ORDER_BY, &layout->ordering_fields, err));
+    layout->ordering_field = only_name(layout->ordering_fields);
     const char *mode = option_stored(&table->properties, OPTION_MERGE_MODE);
     bool by_commit = mode && option_choice(OPTION_MERGE_MODE, mode)->code == MERGE_COMMIT_TIME;
     layout->merge_mode =
-        layout->ordering_field && !by_commit ? MERGE_EVENT_TIME : MERGE_COMMIT_TIME;
+        layout->ordering_fields.count && !by_commit ? MERGE_EVENT_TIME : MERGE_COMMIT_TIME;
     return LOCHAN_OK;
 }
 
@@ -95,6 +96,10 @@ lochan_status layout_read(struct table *table, lochan_error *err) {
     if (!layout->timeline_folder) return error_no_memory(err);
     layout->name = option_stored(properties, OPTION_NAME);
     layout->version = stored_is(table, OPTION_VERSION, "9") ? 9 : 8;
+    layout->table_type =
+        stored_is(table, OPTION_TYPE, "MERGE_ON_READ") ? TABLE_MERGE_ON_READ : TABLE_COPY_ON_WRITE;
+    const char *meta_fields = properties_get(properties, "hoodie.populate.meta.fields");
+    layout->has_meta_fields = !meta_fields || strcasecmp(meta_fields, "false") != 0;
     layout->hive_style = stored_is(table, OPTION_HIVE_STYLE, "true");
     layout->url_encoded = stored_is(table, OPTION_URL_ENCODE, "true");
     layout->spelling = spelling_of(table);
@@ -150,21 +155,28 @@ static lochan_status bind_fields(struct table *table, const char *flag, struct n
     return LOCHAN_OK;
 }
 
+static lochan_status bind_ordering(struct table *table, lochan_error *err) {
+    struct layout *layout = &table->layout;
+    struct name_list *fields = &layout->ordering_fields;
+    struct field_path path;
+    /* Flink stores "ts" or "no_precombine" for a table that has no ordering column. */
+    if (layout->is_foreign && fields->count == 1 &&
+        !field_path_find(table->schema, *fields->names, &path)) {
+        fields->count = 0;
+        layout->merge_mode = MERGE_COMMIT_TIME;
+    }
+    for (size_t i = 0; i < fields->count; i++)
+        TRY(bind_field(table, "--order-by", true, &fields->names[i], err));
+    layout->ordering_field = only_name(*fields);
+    return LOCHAN_OK;
+}
+
 lochan_status layout_bind(struct table *table, lochan_error *err) {
     struct layout *layout = &table->layout;
     if (!table->schema) return LOCHAN_OK;
     TRY(bind_fields(table, "--key", &layout->key_fields, err));
     TRY(bind_fields(table, "--partition", &layout->partition_fields, err));
-    if (!layout->ordering_field) return LOCHAN_OK;
-    struct field_path path;
-    /* Flink stores "ts" or "no_precombine" for a table that has no ordering column. */
-    if (layout->is_foreign && !strchr(layout->ordering_field, ',') &&
-        !field_path_find(table->schema, layout->ordering_field, &path)) {
-        layout->ordering_field = NULL;
-        layout->merge_mode = MERGE_COMMIT_TIME;
-        return LOCHAN_OK;
-    }
-    return bind_field(table, "--order-by", true, &layout->ordering_field, err);
+    return bind_ordering(table, err);
 }
 
 /* ---- As options ---- */

@@ -87,7 +87,7 @@ static lochan_status set_merging(struct table *table, lochan_error *err) {
     };
     const struct layout *layout = &table->layout;
     const char *asked = table->options->values[OPTION_MERGE_MODE];
-    if (layout->ordering_field && strchr(layout->ordering_field, ','))
+    if (layout->ordering_fields.count > 1)
         return error_set(err, LOCHAN_UNSUPPORTED, "%s takes one column in table version 8",
                          table->options->names[OPTION_ORDER_BY]);
     /* Without an ordering field both modes let the later write win; the one asked for is kept, so

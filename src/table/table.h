@@ -19,6 +19,7 @@ extern const char *const meta_column_names[META_COLUMN_COUNT];
 
 #define DELETE_MARKER_COLUMN "_hoodie_is_deleted"
 
+enum table_type { TABLE_COPY_ON_WRITE, TABLE_MERGE_ON_READ };
 enum merge_mode { MERGE_COMMIT_TIME, MERGE_EVENT_TIME };
 
 struct name_list {
@@ -43,12 +44,15 @@ struct key_spelling {
  * table has a schema, they are spelled as it spells them. */
 struct layout {
     const char *name;
-    int version;
+    enum table_type table_type;
+    int version; /* 6, 8 or 9; a table that is open for writing is not of version 6 */
     struct name_list key_fields; /* none if keys are generated */
     struct name_list partition_fields;
     /* For each partition field, whether its folder is a formatted time and not its value. */
     const bool *partition_is_time;
-    /* Or NULL. With MERGE_COMMIT_TIME it only ranks the rows of one batch. */
+    /* Compared from left to right. With MERGE_COMMIT_TIME they only rank the rows of one batch. */
+    struct name_list ordering_fields;
+    /* The only one, or NULL. A table with several cannot be opened for writing. */
     const char *ordering_field;
     enum merge_mode merge_mode;
     /* SIMPLE, COMPLEX, NON_PARTITION, TIMESTAMP or CUSTOM; else what the table calls it. */
@@ -59,7 +63,8 @@ struct layout {
     const char *timeline_folder;
     /* "UTC", an offset such as "+08:00" or an IANA name; NULL if unknown. */
     const char *timeline_zone;
-    bool is_foreign; /* another writer created it */
+    bool has_meta_fields; /* else the meta columns are null, and keys come from the key fields */
+    bool is_foreign;      /* another writer created it */
     bool has_metadata_table;
 };
 
