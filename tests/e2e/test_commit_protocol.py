@@ -50,6 +50,12 @@ def age(path, seconds):
     os.utime(path, (time.time() - seconds,) * 2)
 
 
+def wait_until(condition, process):
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.01)
+
+
 def each_call(table, operation="upsert"):
     """Yields each system call of writing BATCH, having put the table back as it was."""
     original = table.path.with_name("original")
@@ -190,8 +196,7 @@ def test_the_heartbeat_is_kept_fresh(orders):
     lock = orders.path / ".hoodie" / "lock"
     lock.touch()
     paused.send_signal(signal.SIGCONT)
-    while heartbeat.stat().st_mtime < time.time() - 3600:
-        time.sleep(0.01)
+    wait_until(lambda: heartbeat.stat().st_mtime > time.time() - 3600, paused)
     lock.unlink()
     assert orders.finish(paused).returncode == OK
 
@@ -292,6 +297,20 @@ def test_we_and_hudis_lock_provider_exclude_each_other(orders, place):
     assert lock.exists() and orders.rows() == APPLIED
 
 
+def test_a_writer_whose_lock_hudi_broke_does_not_commit(orders):
+    paused = orders.pause(DATA_WRITTEN, "1,a,new", NO_RETRIES)
+    lock = orders.path / ".hoodie" / ".aux" / "lock"
+    lock.touch()
+    paused.send_signal(signal.SIGCONT)
+    first = orders.path / ".hoodie" / "lock"
+    wait_until(first.exists, paused)
+    first.write_bytes(b"")
+    lock.unlink()
+    done = orders.finish(paused)
+    assert done.returncode == CONFLICT and "removed the lock" in done.stderr
+    assert first.exists() and orders.rows() == STORED
+
+
 @pytest.mark.parametrize(("place", "seconds"), [(".hoodie/.aux", 70), (".hoodie", 10**9)])
 def test_an_expired_lock_or_one_from_before_the_boot_is_removed(orders, place, seconds):
     (orders.path / place / "lock").touch()
@@ -306,15 +325,17 @@ RACES = {
     "same new key, new groups": ("bulk 5,a,ours", "bulk 5,a,rival", True),
     "same group": ("upsert 1,a,ours", "upsert 5,a,rival", True),
     "our key is deleted": ("upsert 1,a,ours", "delete 1,a,rival", True),
-    "rival overwrites": ("bulk 5,a,ours", "overwrite 6,a,rival", True),
+    "rival overwrites": ("blind 5,a,ours", "overwrite 6,a,rival", True),
     "rival overwrites all": ("upsert 5,c,ours", "all 6,a,rival", True),
     "we overwrite": ("overwrite 5,a,ours", "bulk 6,a,rival", True),
     "we overwrite all": ("all 5,a,ours", "upsert 6,c,rival", True),
+    "inserts that allow duplicates": ("blind 5,a,ours", "blind 5,a,rival", False),
     "other partitions": ("upsert 1,a,ours 5,c,ours", "upsert 2,b,rival 5,d,rival", False),
     "overwrites of other partitions": ("overwrite 5,a,ours", "overwrite 6,b,rival", False),
 }
 VARIANTS = {
     "bulk": ("insert", ["bulk=true", "drop-duplicates=true"]),
+    "blind": ("insert", ["bulk=true", "allow-duplicates=true"]),
     "all": ("overwrite", ["all=true"]),
 }
 
