@@ -1,6 +1,8 @@
 #include "format/parquet/write/encoding.h"
 
 #define GROUP 8
+/* A run that would pack into less saves less than the headers that it needs. */
+#define SHORTEST_RUN_BITS 48
 
 /* Eight values fill `bits` bytes. Up to 16 more are overwritten. */
 static inline void pack_group(const uint32_t *values, unsigned bits, uint8_t *to) {
@@ -54,13 +56,12 @@ static inline bool group_is_all(const uint32_t *values, uint32_t value) {
 }
 
 void encode_hybrid(const uint32_t *values, size_t count, unsigned bits, struct buffer *out) {
-    /* A shorter run saves less than its header and that of the packed values after it. */
-    size_t shortest_run = MAX(GROUP, 48 / bits);
+
     size_t written = 0;
     for (size_t at = 0; at + GROUP <= count;) {
         size_t end = at;
         while (end + GROUP <= count && group_is_all(values + end, values[at])) end += GROUP;
-        if (end - at < shortest_run) {
+        if ((end - at) * bits < SHORTEST_RUN_BITS) {
             at = MAX(end, at + GROUP);
             continue;
         }
