@@ -86,7 +86,7 @@ static void load_rows(struct job *job, struct parquet_reader *reader) {
 }
 
 static void load_edits(struct job *job) {
-    struct bytes pairs = {0};
+    struct bytes pairs = bytes_of("");
     if (text_option("edits", NULL))
         must(storage_read_all(job->storage, text_option("edits", NULL), &job->arena, &pairs,
                               &error));
