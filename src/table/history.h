@@ -1,0 +1,41 @@
+/* The archived part of a timeline: Hudi's LSM timeline of table versions 8 and 9. In version 6 it
+ * is empty. Thread-safe. Nothing is read before it is asked for, and then only the files and
+ * columns that can hold the answer, once.
+ *
+ * Answers complete the `timeline` that they are asked of, however much has been archived since it
+ * was listed: they leave out what it holds, and what completed after it. Instants belong to it. */
+#ifndef LOCHAN_TABLE_HISTORY_H
+#define LOCHAN_TABLE_HISTORY_H
+
+#include <jansson.h>
+
+#include "table/timeline.h"
+
+/* NULL is no bound. */
+struct time_range {
+    const char *after; /* exclusive */
+    const char *until; /* inclusive */
+};
+
+struct instant_list {
+    struct instant *instants; /* by requested time */
+    size_t count;
+};
+
+/* The archived instants, of every action, that lie in both ranges. The array is in `arena`. */
+lochan_status history_list(struct storage *storage, const struct timeline *timeline,
+                           struct time_range requested, struct time_range completed,
+                           struct arena *arena, struct instant_list *out, lochan_error *err);
+
+/* When the write of this time completed, be it active or archived; else NULL. */
+lochan_status history_completion(struct storage *storage, const struct timeline *timeline,
+                                 const char *time, const char **out, lochan_error *err);
+
+/* As instant_file_read, for any instant of the timeline or its history; one that has been archived
+ * since it was listed, too. For an archived instant any state but INSTANT_COMPLETED gives the plan,
+ * if it had one. timeline_read_commit looks in the history in the same way. */
+lochan_status history_read_record(struct storage *storage, const struct timeline *timeline,
+                                  const struct instant *instant, enum instant_state state,
+                                  json_t **record, lochan_error *err);
+
+#endif
