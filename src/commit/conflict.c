@@ -1,6 +1,9 @@
 /* Hudi's rule is that two writes conflict if they share a file group. That lets both insert one new
  * key, and lets a write land in a partition that has just been overwritten, so lochan also checks
- * what the write read. */
+ * what the write read.
+ *
+ * A compaction changes no row, and a log that completes after its plan joins the slice that it
+ * begins. So it is no rival to a log. But its base file would hide one that it did not merge. */
 #include "commit/conflict.h"
 
 #include "table/instant_file.h"
@@ -11,8 +14,9 @@ struct contender {
     const char *time;
     const struct commit_metadata *metadata;
     const struct read_set *reads;
-    struct name_set groups;  /* that it wrote, replaced or found keys in */
-    struct name_set written; /* partitions, as are the next two */
+    struct name_set groups;      /* that it wrote, replaced or found keys in */
+    struct name_set uncompacted; /* groups that no compaction may have been planned for since */
+    struct name_set written;     /* partitions, as are the next two */
     struct name_set absent_from;
     struct name_set whole;
     lochan_error *err;
@@ -34,7 +38,11 @@ static lochan_status index_footprint(struct contender *us) {
         struct file_group_id group = {metadata->stats[i].partition, metadata->stats[i].file_id};
         TRY(group_set_add(&us->groups, group, us->err));
         TRY(add_name(&us->written, group.partition, us->err));
+        if (!write_stat_is_log(&metadata->stats[i]))
+            TRY(group_set_add(&us->uncompacted, group, us->err));
     }
+    for (size_t i = 0; i < reads->uncompacted_count; i++)
+        TRY(group_set_add(&us->uncompacted, reads->uncompacted[i], us->err));
     for (size_t i = 0; i < metadata->replaced_count; i++)
         TRY(group_set_add(&us->groups, metadata->replaced[i], us->err));
     for (size_t i = 0; i < reads->group_count; i++)
@@ -93,11 +101,28 @@ static lochan_status lose_in(const struct contender *us, const struct instant *r
                      rival->time, deed, partition);
 }
 
+/* A plan that was in the snapshot is older than the write, and was taken into account. */
+static lochan_status check_compacted_group(const struct contender *us,
+                                           const struct instant *compaction,
+                                           struct file_group_id group) {
+    if (!group_set_has(&us->uncompacted, group) ||
+        timeline_find_write(&us->locked->table->timeline, compaction->time))
+        return LOCHAN_OK;
+    return lose_in(us, compaction, "compacts the same file group in", group.partition);
+}
+
 static lochan_status check_rival(const struct contender *us, const struct instant *instant,
                                  struct arena *scratch) {
     struct commit_metadata rival;
     TRY(timeline_read_commit(us->locked->table->storage, &us->locked->timeline, instant, scratch,
                              &rival, us->err));
+    if (strcmp(rival.operation, "COMPACT") == 0) {
+        for (const struct write_stat *stat = rival.stats; stat < rival.stats + rival.stat_count;
+             stat++)
+            TRY(check_compacted_group(us, instant,
+                                      (struct file_group_id){stat->partition, stat->file_id}));
+        return LOCHAN_OK;
+    }
     const char *deed = clash_in_table(us, &rival);
     if (deed)
         return error_set(us->err, LOCHAN_CONFLICT, "the concurrent write %s %s", instant->time,
@@ -138,11 +163,14 @@ static lochan_status check_snapshot_stands(const struct contender *us) {
 
 /* ---- Pending instants ---- */
 
+static struct file_group_id group_of(const json_t *record) {
+    return (struct file_group_id){record_text(record, "partitionPath"),
+                                  record_text(record, "fileId")};
+}
+
 static lochan_status add_slices(const json_t *slices, struct name_set *groups, lochan_error *err) {
     for (size_t i = 0; i < json_array_size(slices); i++) {
-        const json_t *slice = json_array_get(slices, i);
-        struct file_group_id group = {record_text(slice, "partitionPath"),
-                                      record_text(slice, "fileId")};
+        struct file_group_id group = group_of(json_array_get(slices, i));
         if (group.partition && group.file_id) TRY(group_set_add(groups, group, err));
     }
     return LOCHAN_OK;
@@ -177,6 +205,21 @@ static lochan_status check_clustering(const struct contender *us, const struct i
     return status;
 }
 
+static lochan_status check_compaction(const struct contender *us, const struct instant *pending) {
+    if (name_set_count(&us->uncompacted) == 0) return LOCHAN_OK;
+    json_t *plan;
+    lochan_status status =
+        instant_file_read(us->locked->table->storage, us->locked->timeline.folder, pending,
+                          INSTANT_REQUESTED, &plan, us->err);
+    const json_t *operations = json_object_get(plan, "operations");
+    for (size_t i = 0; i < json_array_size(operations) && status == LOCHAN_OK; i++) {
+        struct file_group_id group = group_of(json_array_get(operations, i));
+        if (group.partition && group.file_id) status = check_compacted_group(us, pending, group);
+    }
+    json_decref(plan);
+    return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
+}
+
 static lochan_status lose_to_rollback(const struct contender *us) {
     return error_set(us->err, LOCHAN_CONFLICT, "another writer rolled back this write, %s",
                      us->time);
@@ -190,6 +233,7 @@ static lochan_status check_instant(const struct contender *us, const struct inst
         return is_rival ? check_rival(us, instant, scratch) : LOCHAN_OK;
     }
     if (strcmp(instant->time, us->time) == 0) return LOCHAN_OK;
+    if (instant_is(instant, "compaction")) return check_compaction(us, instant);
     if (!instant_is(instant, "rollback")) return check_clustering(us, instant);
     struct instant target;
     TRY(rollback_read_target(us->locked, instant, scratch, &target, us->err));
@@ -230,6 +274,7 @@ lochan_status conflict_check(const struct locked_table *locked, const char *time
         .locked = locked, .time = time, .metadata = metadata, .reads = reads, .err = err};
     lochan_status status = check_all(&us);
     name_set_release(&us.groups);
+    name_set_release(&us.uncompacted);
     name_set_release(&us.written);
     name_set_release(&us.absent_from);
     name_set_release(&us.whole);

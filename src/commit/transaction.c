@@ -8,6 +8,9 @@
  *   committed  (L) the checks, then T_C.commit, whose atomic creation is the commit
  *   closed         markers removed, then the heartbeat
  *
+ * On a merge-on-read table the action is deltacommit, and a data file may be a log. No log is ever
+ * appended to, so it is announced and removed just as a base file is.
+ *
  * A write that fails removes its data files, its timeline files, its markers and its heartbeat, in
  * that order. If its process dies instead, the next writer does the same, as a rollback instant.
  *
@@ -126,8 +129,9 @@ lochan_status transaction_begin(struct table *table, bool replaces, struct trans
     struct transaction *transaction = mem_calloc(1, sizeof *transaction);
     if (!transaction) return error_no_memory(err);
     transaction->table = table;
-    transaction->instant = (struct instant){.time = transaction->time,
-                                            .action = replaces ? "replacecommit" : "commit"};
+    const char *action = table->layout.table_type == TABLE_MERGE_ON_READ ? "deltacommit" : "commit";
+    transaction->instant =
+        (struct instant){.time = transaction->time, .action = replaces ? "replacecommit" : action};
     pthread_mutex_init(&transaction->mutex, NULL);
 
     struct section section = {0};
@@ -186,7 +190,7 @@ lochan_status transaction_announce(struct transaction *transaction, const struct
         TRY_OR_DONE(add_path(&transaction->files, &files[i], err));
     }
     for (size_t i = 0; i < count; i++)
-        if (!files[i].previous_file_name)
+        if (!files[i].previous_instant)
             TRY_OR_DONE(ensure_partition(transaction, files[i].partition, &lock, err));
 done:
     lock_release(lock);
@@ -265,7 +269,7 @@ lochan_status transaction_commit(struct transaction *transaction,
     if (metadata->batch_id && !utf8_is_valid(bytes_of(metadata->batch_id)))
         return error_set(err, LOCHAN_USAGE, "the batch id is not UTF-8");
     enum instant_record kind =
-        instant_is(&transaction->instant, "commit") ? RECORD_COMMIT : RECORD_REPLACE_COMMIT;
+        instant_is(&transaction->instant, "replacecommit") ? RECORD_REPLACE_COMMIT : RECORD_COMMIT;
     struct buffer body = {0};
     struct section section = {0};
     lochan_status status;

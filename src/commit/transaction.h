@@ -16,8 +16,8 @@ const char *transaction_instant(const struct transaction *transaction);
 
 /* Announces the files that the write is about to create, so that a rollback finds them whatever
  * happens: writes their markers, and the marker of each new partition. Reads `partition`,
- * `file_name` and `previous_file_name`. A file that is announced need not be created. The cost is
- * one sync for the call. Thread-safe. */
+ * `file_name` and the two `previous_` members. A file that is announced need not be created. The
+ * cost is one sync for the call. Thread-safe. */
 lochan_status transaction_announce(struct transaction *transaction, const struct write_stat *files,
                                    size_t count, lochan_error *err);
 
@@ -26,6 +26,10 @@ struct read_set {
     /* Groups in which it found keys: a rival's change to one is a conflict. */
     const struct file_group_id *groups;
     size_t group_count;
+    /* Groups whose log revives a deleted key. A compaction would take the key out of the base file,
+     * where indexes look for it, so one that is planned meanwhile is a conflict. */
+    const struct file_group_id *uncompacted;
+    size_t uncompacted_count;
     /* Partitions in which it took keys to be absent: a rival's insert there is a conflict. */
     struct name_list absent_from;
     /* Partitions of which it took in every row: any change there is a conflict. */

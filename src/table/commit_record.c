@@ -115,6 +115,14 @@ static bool set_count(json_t *record, const char *field, uint64_t count) {
     return json_object_set_new_nocheck(record, field, json_integer((json_int_t)count)) == 0;
 }
 
+/* Each log is a file of its own, so it is the first version and starts at 0. */
+static bool fill_log_stat(json_t *record, const struct write_stat *stat) {
+    return set_count(record, "logVersion", 1) && set_count(record, "logOffset", 0) &&
+           set_text(record, "baseFile", "") &&
+           json_array_append_new(record_entry(record, "logFiles", json_array),
+                                 json_string_nocheck(stat->file_name)) == 0;
+}
+
 static bool fill_stat(json_t *record, const struct write_stat *stat, struct arena *scratch) {
     /* Hudi reads these into primitives, so none may be null. */
     static const char *const zeros[] = {
@@ -131,6 +139,7 @@ static bool fill_stat(json_t *record, const struct write_stat *stat, struct aren
     };
     for (size_t i = 0; i < COUNT_OF(zeros); i++)
         if (!set_count(record, zeros[i], 0)) return false;
+    if (write_stat_is_log(stat) && !fill_log_stat(record, stat)) return false;
     const char *path = storage_join(scratch, stat->partition, stat->file_name);
     const char *previous = stat->previous_instant;
     json_t *times = record_entry(record, "runtimeStats", json_object);

@@ -37,6 +37,11 @@ struct write_stat {
     uint64_t rows, inserts, updates, deletes, size_bytes, milliseconds;
 };
 
+/* Only a log's name starts with a dot. */
+static inline bool write_stat_is_log(const struct write_stat *stat) {
+    return stat->file_name[0] == '.';
+}
+
 struct file_group_id {
     const char *partition, *file_id;
 };
