@@ -18,7 +18,8 @@ lochan_status scan_open(const struct table *table, struct scan_counts *counts,
 
 struct file_matches {
     struct file_slice file;
-    const uint64_t *positions; /* ascending */
+    const uint64_t *positions; /* in the base file, ascending; NULL if the slice has logs */
+    const struct bytes *keys;  /* then the rows' record keys, in any order; they may repeat */
     size_t count;
 };
 
