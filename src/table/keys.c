@@ -7,6 +7,9 @@
 #include "table/partition_guard.h"
 #include "table/time_folder.h"
 
+#define NULL_PART "__null__"
+#define EMPTY_PART "__empty__"
+
 struct key_field {
     struct bytes name; /* a NUL follows it */
     struct field_path path;
@@ -120,7 +123,7 @@ static lochan_status append_key(const struct keygen *keygen, const struct batch 
             buffer_append_byte(out, ':');
         }
         if (is_blank(column, row)) {
-            buffer_append_text(out, column_is_null(column, row) ? "__null__" : "__empty__");
+            buffer_append_text(out, column_is_null(column, row) ? NULL_PART : EMPTY_PART);
             continue;
         }
         has_value = true;
@@ -177,6 +180,36 @@ lochan_status keygen_keys(const struct keygen *keygen, const struct batch *rows,
         }
     }
     return column_status(keys, err);
+}
+
+/* Whether `text` holds ",NAME:", with which the part of the field `next` begins. */
+static bool holds_start_of(struct bytes text, const struct key_field *next) {
+    size_t size = next->name.size;
+    for (size_t i = 0; i + size + 2 <= text.size; i++)
+        if (text.data[i] == ',' && text.data[i + 1 + size] == ':' &&
+            bytes_equal((struct bytes){text.data + i + 1, size}, next->name))
+            return true;
+    return false;
+}
+
+lochan_status keygen_check_unambiguous(const struct keygen *keygen, const struct batch *rows,
+                                       lochan_error *err) {
+    for (size_t i = 0; keygen->key_count > 1 && i < keygen->key_count; i++) {
+        const struct key_field *field = &keygen->keys[i];
+        const struct column *column = field_path_column(&field->path, rows);
+        for (size_t row = 0; column->field->type == TYPE_STRING && row < rows->row_count; row++) {
+            if (column_is_null(column, row)) continue;
+            struct bytes text = column_bytes(column, row);
+            bool runs_on = i + 1 < keygen->key_count && holds_start_of(text, field + 1);
+            if (!runs_on && !bytes_is(text, NULL_PART) && !bytes_is(text, EMPTY_PART)) continue;
+            error_store(err, LOCHAN_REFUSED,
+                        "'%.*s' could give two different rows one key, since Hudi would take %s",
+                        BYTES_QUOTED(text),
+                        runs_on ? "part of it for the next key field" : "it for a missing value");
+            return origin_wrap(&rows->origin, row, name_of(field), LOCHAN_REFUSED, err);
+        }
+    }
+    return LOCHAN_OK;
 }
 
 /* ---- Partitions ---- */

@@ -19,6 +19,11 @@ void keygen_close(struct keygen *keygen);
 lochan_status keygen_keys(const struct keygen *keygen, const struct batch *rows,
                           struct column *keys, lochan_error *err);
 
+/* Hudi escapes nothing in a key of several fields, so some text would give two different rows one
+ * key, and one of them would be lost. Refuses such text in the same way. */
+lochan_status keygen_check_unambiguous(const struct keygen *keygen, const struct batch *rows,
+                                       lochan_error *err);
+
 /* Sets `numbers[i]` to the number in `paths` of row i's partition path, adding those that are new.
  * A value whose path would leave the table, enter its metadata or be misread by Hudi is refused in
  * the same way. */

@@ -50,6 +50,7 @@ static lochan_status make_keys(struct stager *stager, lochan_error *err) {
     size_t count = rows->row_count;
     batch_clear(&stager->keys);
     stager->keys.row_count = count;
+    TRY(keygen_check_unambiguous(stager->staging->keygen, rows, err));
     TRY(keygen_keys(stager->staging->keygen, rows, &columns[KEY_TEXT], err));
     if (shape->ordering.depth)
         column_append_range(

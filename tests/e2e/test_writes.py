@@ -207,3 +207,21 @@ def test_nested_key_and_ordering_fields(lochan, table):
     lochan.write("upsert", table, [event(1, 4), event(2, 6)])
     lochan.write("delete", table, [{"head": {"id": 3}}])
     assert lochan.scan(table).to_pylist() == [event(1, 5), event(2, 6)]
+
+
+@pytest.mark.parametrize("operation", ["upsert", "delete"])
+@pytest.mark.parametrize(
+    ("first", "twin", "column"),
+    [
+        (("x", "y,b:z"), ("x,b:y", "z"), "a"),
+        (("x", None), ("x", "__null__"), "b"),
+        (("", "y"), ("__empty__", "y"), "a"),
+    ],
+)
+def test_two_rows_never_share_a_key_of_several_fields(lochan, table, operation, first, twin, column):
+    harmless = ("1,c:2,b", "__null__x")
+    kept = [dict(zip("ab", key, strict=True)) for key in (harmless, first)]
+    lochan.write("upsert", table, kept, "--key", "a,b")
+    done = lochan(operation, table, lochan.batch({"a": [twin[0]], "b": [twin[1]]}), status=3)
+    assert f"row 1, column {column}" in done.stderr
+    assert lochan.scan(table).to_pylist() == kept
