@@ -21,13 +21,10 @@ static void copy_taken_orderings(struct combiner *combiner) {
     combiner->taken.size = 0;
 }
 
-static lochan_status refuse_repeat(const struct combiner *combiner, uint32_t row,
-                                   lochan_error *err) {
+static lochan_status refuse_key(const struct combiner *combiner, uint32_t row, const char *reason,
+                                lochan_error *err) {
     struct bytes key = column_bytes(&combiner->columns[KEY_TEXT], row);
-    error_store(err, LOCHAN_REFUSED,
-                "the key '%.*s' is repeated in the input; use upsert, --drop-duplicates or "
-                "--allow-duplicates",
-                BYTES_QUOTED(key));
+    error_store(err, LOCHAN_REFUSED, "the key '%.*s' %s", BYTES_QUOTED(key), reason);
     return staged_row_wrap(combiner->staged, combiner->partition, combiner->piece->first_row + row,
                            NULL, LOCHAN_REFUSED, err);
 }
@@ -47,7 +44,11 @@ static lochan_status combine_row(struct combiner *combiner, uint32_t row, uint64
     if (key == BUFFER_COUNT(&winners->by_key, struct winner)) {
         if (!buffer_extend(&winners->by_key, sizeof newer)) return error_no_memory(err);
     } else {
-        if (combiner->refuse_repeats) return refuse_repeat(combiner, row, err);
+        if (combiner->refuse_repeats)
+            return refuse_key(
+                combiner, row,
+                "is repeated in the input; use upsert, --drop-duplicates or --allow-duplicates",
+                err);
         winners->beaten_count++;
         const struct winner *older = winner_of(winners, key);
         if (ordered) {
@@ -56,6 +57,13 @@ static lochan_status combine_row(struct combiner *combiner, uint32_t row, uint64
             if (!newer_wins(ordering, row, &winners->ordering, older->ordering_row))
                 return LOCHAN_OK;
         }
+        const struct write_shape *shape = combiner->staged->shape;
+        if (older->is_delete && !newer.is_delete && shape->is_partial &&
+            shape->operation == OPERATION_UPSERT)
+            return refuse_key(combiner, row,
+                              "is deleted and then written again, so --missing keep would bring "
+                              "back deleted values; write this row in a later batch",
+                              err);
         newer.unconditional |= older->unconditional;
     }
     newer.ordering_row =

@@ -167,6 +167,7 @@ static lochan_status shape_rows(const struct table *table, struct row_source *co
                   field_match(given, column->name) == FIELD_ABSENT;
         if (kept[i] && !column->nullable) shape->blocks_inserts = column->name;
         column->nullable |= kept[i];
+        shape->is_partial |= kept[i];
     }
     for (size_t i = 0; i < source_count; i++)
         if (has_columns(sources[i])) TRY(admit_source(table, sources[i], shape, arena, err));

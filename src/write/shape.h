@@ -34,6 +34,7 @@ struct write_shape {
     size_t marker_column;        /* in input_schema, or FIELD_ABSENT */
     struct column_path ordering; /* in row_schema; depth 0 without an ordering field */
     const bool *kept;            /* see base_format */
+    bool is_partial;             /* the input lacks a column whose stored values are kept */
     /* A column that the input lacks and that cannot be null, so no row can be inserted. */
     const char *blocks_inserts;
 };

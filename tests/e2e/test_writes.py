@@ -225,3 +225,13 @@ def test_two_rows_never_share_a_key_of_several_fields(lochan, table, operation, 
     done = lochan(operation, table, lochan.batch({"a": [twin[0]], "b": [twin[1]]}), status=3)
     assert f"row 1, column {column}" in done.stderr
     assert lochan.scan(table).to_pylist() == kept
+
+
+def test_a_partial_update_does_not_bring_back_deleted_values(lochan, table):
+    lochan.write("upsert", table, rows([1], secret="old"), *LAYOUT)
+    delete, again = rows([1], 2, _hoodie_is_deleted=True), rows([1], 3, _hoodie_is_deleted=False)
+    done = lochan("upsert", table, lochan.batch(delete + again), "--missing", "keep", status=3)
+    assert "the key '1' is deleted and then written again" in done.stderr
+    for batch in (delete, again):
+        lochan.write("upsert", table, batch, "--missing", "keep")
+    assert stored(lochan, table) == rows([1], 3, secret=None)
