@@ -1,5 +1,7 @@
 #include "write/row_checks.h"
 
+#include <math.h>
+
 #include "column/value_text.h"
 
 #define NO_ROW SIZE_MAX
@@ -26,6 +28,18 @@ static size_t first_null_element(const struct column *column) {
     return row;
 }
 
+/* NaN orders above every number, so no later row could replace one that has it. */
+static size_t first_nan(const struct column *column) {
+    enum type type = column->field->type;
+    for (size_t row = 0; (type == TYPE_FLOAT || type == TYPE_DOUBLE) && row < column->length;
+         row++) {
+        double value = type == TYPE_FLOAT ? (double)COLUMN_VALUES(column, float)[row]
+                                          : COLUMN_VALUES(column, double)[row];
+        if (isnan(value) && !column_is_null(column, row)) return row;
+    }
+    return NO_ROW;
+}
+
 static lochan_status refuse_row(const struct batch *rows, size_t row, const char *column,
                                 const char *reason, lochan_error *err) {
     return origin_wrap(&rows->origin, row, column, error_set(err, LOCHAN_REFUSED, "%s", reason),
@@ -41,6 +55,11 @@ lochan_status check_rows(const struct table *table, const struct write_shape *sh
         if (column_is_null(ordering, row) && !row_is_delete(shape, rows, row))
             return refuse_row(rows, row, table->layout.ordering_field, "the ordering value is null",
                               err);
+
+    size_t nan_row = ordering ? first_nan(ordering) : NO_ROW;
+    if (nan_row != NO_ROW)
+        return refuse_row(rows, nan_row, table->layout.ordering_field,
+                          "the ordering value is NaN, which would win over every later row", err);
 
     const uint8_t *markers = rows->columns[shape->marker_column].values.data;
     const uint8_t *marked =

@@ -121,6 +121,10 @@ static lochan_status admit_source(const struct table *table, const struct row_so
     const struct settings *settings = &table->settings;
     const struct field *columns,
         *expected = settings->add_columns ? shape->table_schema : table->schema, *unused;
+    /* Rows that are all deletes need no ordering value. */
+    const char *ordering = table->layout.ordering_field;
+    if (ordering && field_match(source->schema, DELETE_MARKER_COLUMN) == FIELD_ABSENT)
+        TRY(require_fields(source, (struct name_list){&ordering, 1}, "ordering", arena, err));
     TRY(data_columns(source, table->schema, arena, &columns, err));
     if (settings->missing == MISSING_KEEP) {
         /* Values are kept by whole columns, and for all of a write's rows alike. */

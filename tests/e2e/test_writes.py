@@ -235,3 +235,17 @@ def test_a_partial_update_does_not_bring_back_deleted_values(lochan, table):
     for batch in (delete, again):
         lochan.write("upsert", table, batch, "--missing", "keep")
     assert stored(lochan, table) == rows([1], 3, secret=None)
+
+
+@pytest.mark.parametrize("kind", [pa.float32(), pa.float64()])
+def test_nan_is_no_ordering_value(lochan, table, kind):
+    batch = lochan.batch({"id": [1, 2], "ts": pa.array([1, float("nan")], kind)})
+    done = lochan("upsert", table, batch, *LAYOUT, status=3)
+    assert "row 2, column ts: the ordering value is NaN" in done.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--missing", "null"], ["--missing", "keep"]])
+def test_no_flag_excuses_the_ordering_column(lochan, table, flags):
+    lochan.write("upsert", table, rows([1]), *LAYOUT)
+    done = lochan("upsert", table, lochan.batch({"id": [1]}), *flags, status=3)
+    assert "has no column ts, which is part of the table's ordering" in done.stderr
