@@ -143,6 +143,12 @@ static void warn_of_unknown(struct context *context, const char *name) {
 
 lochan_status option_judge_other(struct context *context, struct property entry,
                                  enum operation operation, lochan_error *err) {
+    /* Passing over a pasted dict or .option() call would make a table without its key. */
+    if (strpbrk(entry.key, "\"'"))
+        return error_set(err, LOCHAN_USAGE,
+                         "the option %s has quotes in its name; write it as NAME=VALUE, without "
+                         "quotes or a comma",
+                         entry.key);
     const struct rule *rule = find_rule(read_rules, COUNT_OF(read_rules), entry.key);
     if (!rule) {
         rule = find_rule(write_rules, COUNT_OF(write_rules), entry.key);

@@ -151,6 +151,7 @@ def test_what_lochan_lacks_is_refused_by_name(refuse, table, setting):
         ([f"--set={WRITE}operation=delete"], "disagrees with the command"),
         ([f"--set={WRITE}insert.drop.duplicates=true"], "is for insert"),
         (["--set=path=elsewhere"], "disagrees with the table's path"),
+        ([f"--set='{WRITE}partitionpath.field'='v',"], "has quotes in its name"),
         (["--index=blom"], "--index takes bloom or simple"),
         (["--memory=256"], "a size such as"),
         (["--set=hoodie.index.bloom.fpp=2"], "between 0 and 1"),
