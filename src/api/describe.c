@@ -16,6 +16,7 @@ static lochan_status count_file_rows(void *argument, size_t index, lochan_error 
     const struct table *table = snapshot->table;
     struct storage_reader *file = NULL;
     struct parquet_reader *reader = NULL;
+    if (!snapshot->list.files[index].path) return LOCHAN_OK;
     TRY(context_progress(table->context, "reading footers", index, snapshot->list.count, err));
     TRY(storage_open_reader(table->storage, snapshot->list.files[index].path, &file, err));
     TRY(parquet_open(file, &reader, err));
@@ -45,7 +46,7 @@ json_t *describe_layout(const struct table *table) {
     return json_pack("{so so ss si so so so ss so so so}",
                      "location", report_text(storage_location(table->storage)),
                      "name", report_text(layout->name),
-                     "type", "cow",
+                     "type", layout->table_type == TABLE_MERGE_ON_READ ? "mor" : "cow",
                      "table_version", layout->version,
                      "key", report_names(layout->key_fields),
                      "partition", report_names(layout->partition_fields),

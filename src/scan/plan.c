@@ -103,6 +103,9 @@ lochan_status scan_plan_make(const struct table *table, struct scan_request requ
     }
     TRY(choose_columns(out, request, arena, err));
     TRY(choose_files(out, arena, err));
+    for (size_t i = 0; i < out->files.count; i++)
+        if (out->files.files[i].log_count)
+            return error_set(err, LOCHAN_UNSUPPORTED, "lochan cannot scan merge-on-read logs");
     if (!table->schema && out->files.count)
         return error_set(err, LOCHAN_CORRUPT, "the table has data files but records no schema");
     counts->files_considered += out->files.count;

@@ -5,39 +5,50 @@
 #include "table/file_view.h"
 #include "table/layout.h"
 
+/* Each includes those before it. A write merges rows, and so does a read of logs. */
+enum use { USE_READ, USE_MERGE, USE_WRITE };
+
 /* A property, and its one harmless value if it has any. Absent or empty, it is harmless too. */
 struct feature {
     const char *key, *harmless, *name;
-    bool hinders_reads;
+    enum use hinders;
 };
 
 static const struct feature features[] = {
-    {"hoodie.table.type", "COPY_ON_WRITE", "merge-on-read", true},
-    {"hoodie.table.format", "native", "another table format", true},
-    {"hoodie.timeline.layout.version", "2", "another timeline layout", true},
-    {"hoodie.table.base.file.format", "PARQUET", "base files other than Parquet", true},
-    {"hoodie.table.multiple.base.file.formats.enable", "false", "several file formats", true},
-    {"hoodie.bootstrap.base.path", NULL, "bootstrapped files", true},
-    {"hoodie.datasource.write.drop.partition.columns", "false", "dropped partition columns", true},
-    {"hoodie.table.cdc.enabled", "false", "change data capture", false},
-    {"hoodie.populate.meta.fields", "true", "no meta fields", false},
-    {"hoodie.partition.metafile.use.base.format", "false", "partition markers in Parquet", false},
-    {"hoodie.bucket.index.num.buckets", NULL, "a bucket index", false},
-    {"hoodie.bucket.index.hash.field", NULL, "a bucket index", false},
+    {"hoodie.table.format", "native", "another table format", USE_READ},
+    {"hoodie.table.base.file.format", "PARQUET", "base files other than Parquet", USE_READ},
+    {"hoodie.table.multiple.base.file.formats.enable", "false", "several file formats", USE_READ},
+    {"hoodie.bootstrap.base.path", NULL, "bootstrapped files", USE_READ},
+    {"hoodie.datasource.write.drop.partition.columns", "false", "dropped partition columns",
+     USE_READ},
+    {"hoodie.table.partial.update.mode", "NONE", "a partial-update mode", USE_MERGE},
+    {"hoodie.record.merge.property.hoodie.payload.delete.field", NULL, "a delete marker of its own",
+     USE_MERGE},
+    {"hoodie.table.cdc.enabled", "false", "change data capture", USE_WRITE},
+    {"hoodie.populate.meta.fields", "true", "no meta fields", USE_WRITE},
+    {"hoodie.partition.metafile.use.base.format", "false", "partition markers in Parquet",
+     USE_WRITE},
+    {"hoodie.bucket.index.num.buckets", NULL, "a bucket index", USE_WRITE},
+    {"hoodie.bucket.index.hash.field", NULL, "a bucket index", USE_WRITE},
     {"hoodie.keygen.timebased.date.time.parser.class",
-     "org.apache.hudi.keygen.parser.HoodieDateTimeParser", "a custom time parser", false},
+     "org.apache.hudi.keygen.parser.HoodieDateTimeParser", "a custom time parser", USE_WRITE},
 };
 
-/* Properties whose value must be one that the option of the same name takes. */
+/* Properties whose value must be one that an option takes. */
 static const struct {
     const char *key, *name;
+    enum option_id option;
+    enum use hinders;
 } choices[] = {
-    {"hoodie.compaction.payload.class", "a custom payload"},
-    {"hoodie.record.merge.mode", "a custom merger"},
-    {"hoodie.record.merge.strategy.id", "a custom merger"},
-    {"hoodie.table.keygenerator.class", "a custom key generator"},
-    {"hoodie.table.keygenerator.type", "a custom key generator"},
-    {"hoodie.index.type", "another index"},
+    {"hoodie.table.type", "an unknown type", OPTION_TYPE, USE_READ},
+    {"hoodie.compaction.payload.class", "a custom payload", OPTION_MERGE_MODE, USE_MERGE},
+    {"hoodie.table.legacy.payload.class", "a custom payload", OPTION_MERGE_MODE, USE_MERGE},
+    {"hoodie.record.merge.mode", "a custom merger", OPTION_MERGE_MODE, USE_MERGE},
+    {"hoodie.record.merge.strategy.id", "a custom merger", OPTION_MERGE_MODE, USE_MERGE},
+    {"hoodie.compaction.record.merger.strategy", "a custom merger", OPTION_MERGE_MODE, USE_MERGE},
+    {"hoodie.table.keygenerator.class", "a custom key generator", OPTION_KEY_GENERATOR, USE_WRITE},
+    {"hoodie.table.keygenerator.type", "a custom key generator", OPTION_KEY_GENERATOR, USE_WRITE},
+    {"hoodie.index.type", "another index", OPTION_INDEX, USE_WRITE},
 };
 
 static lochan_status refuse(const char *name, const char *key, const char *value, bool writing,
@@ -51,31 +62,45 @@ static const char *nonempty(const struct properties *properties, const char *key
     return value && *value ? value : NULL;
 }
 
+static lochan_status check_version(const struct properties *properties, bool writing,
+                                   lochan_error *err) {
+    int version = layout_version(properties);
+    if (!version || (writing && version != 8)) {
+        const char *text = option_stored(properties, OPTION_VERSION);
+        return error_set(err, LOCHAN_UNSUPPORTED,
+                         "this is table version %s: lochan writes version 8, and reads 6, 8 and 9",
+                         text ? text : "0");
+    }
+    const char *key = "hoodie.timeline.layout.version", *layout = nonempty(properties, key);
+    if (layout && strcmp(layout, version == 6 ? "1" : "2") != 0)
+        return refuse("another timeline layout", key, layout, writing, err);
+    return LOCHAN_OK;
+}
+
 static lochan_status check_properties(const struct properties *properties, bool writing,
                                       lochan_error *err) {
-    const char *version = option_stored(properties, OPTION_VERSION);
-    if (!version || (strcmp(version, "8") != 0 && (writing || strcmp(version, "9") != 0)))
-        return error_set(err, LOCHAN_UNSUPPORTED,
-                         "this is table version %s: lochan writes version 8, and reads 8 and 9",
-                         version ? version : "0");
+    TRY(check_version(properties, writing, err));
+    const char *type = option_stored(properties, OPTION_TYPE);
+    enum use use = type && !strcasecmp(type, "MERGE_ON_READ") ? USE_MERGE : USE_READ;
+    if (writing) use = USE_WRITE;
     for (size_t i = 0; i < COUNT_OF(features); i++) {
         const struct feature *feature = &features[i];
         const char *value = nonempty(properties, feature->key);
-        if (value && (writing || feature->hinders_reads) &&
+        if (value && use >= feature->hinders &&
             (!feature->harmless || strcasecmp(value, feature->harmless) != 0))
             return refuse(feature->name, feature->key, value, writing, err);
+    }
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        const char *value = nonempty(properties, choices[i].key);
+        if (!value || use < choices[i].hinders) continue;
+        const struct choice *choice = option_choice(choices[i].option, value);
+        if (!choice || choice->code == CHOICE_UNSUPPORTED)
+            return refuse(choices[i].name, choices[i].key, value, writing, err);
     }
     const char *ordering = option_stored(properties, OPTION_ORDER_BY);
     if (writing && ordering && strchr(ordering, ','))
         return refuse("several ordering fields", "hoodie.table.ordering.fields", ordering, true,
                       err);
-    for (size_t i = 0; writing && i < COUNT_OF(choices); i++) {
-        const char *value = nonempty(properties, choices[i].key);
-        if (!value) continue;
-        const struct choice *choice = option_choice(option_find(choices[i].key), value);
-        if (!choice || choice->code == CHOICE_UNSUPPORTED)
-            return refuse(choices[i].name, choices[i].key, value, writing, err);
-    }
     return LOCHAN_OK;
 }
 
@@ -136,6 +161,7 @@ static lochan_status find_list_shape(const struct table *table, struct slice_lis
     if (list->count) qsort(list->files, list->count, sizeof *list->files, newest_first);
     bool has_lists = true, decided = false;
     for (size_t i = 0; has_lists && !decided && i < MIN(list->count, MAX_FOOTERS_READ); i++) {
+        if (!list->files[i].path) continue;
         struct storage_reader *file;
         struct parquet_reader *reader;
         TRY(storage_open_reader(table->storage, list->files[i].path, &file, err));

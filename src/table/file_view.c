@@ -2,32 +2,8 @@
 
 #include <stdlib.h>
 
+#include "table/file_group.h"
 #include "table/partition.h"
-
-bool base_file_parse_name(const char *name, struct base_file_name *out) {
-    const char *token = strchr(name, '_'), *time = token ? strchr(token + 1, '_') : NULL;
-    if (*name == '.' || token == name || !time++) return false;
-    size_t length = strspn(time, "0123456789");
-    if (!length || length >= INSTANT_TEXT_BYTES || time[length] != '.') return false;
-    *out = (struct base_file_name){.file_id = {(const uint8_t *)name, (size_t)(token - name)},
-                                   .format = time + length + 1};
-    memcpy(out->instant, time, length);
-    return !strchr(out->format, '.');
-}
-
-/* ".<file id>_<instant>.log.<version>_<write token>". A checksum, a macOS resource fork or a
- * change-capture log may have such a name with something added, and holds none of the rows. */
-static bool is_log_file(const char *name) {
-    const char *log = strstr(name, ".log.");
-    if (name[0] != '.' || name[1] == '.' || name[1] == '_' || !log || !strchr(name, '_'))
-        return false;
-    return log[5] && log[5 + strspn(log + 5, "0123456789_-")] == '\0';
-}
-
-static bool is_other_base_format(const char *format) {
-    return strcmp(format, "orc") == 0 || strcmp(format, "hfile") == 0 ||
-           strcmp(format, "lance") == 0;
-}
 
 static int compare_paths(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -57,143 +33,220 @@ done:
     return status;
 }
 
-/* The work of listing one partition. */
-struct lister {
-    const struct table *table;
-    const char *partition;
-    struct arena scratch;
-    struct buffer versions; /* struct version */
-    lochan_error *err;
+/* ---- A folder's files, by group ---- */
+
+struct group_files {
+    struct buffer bases, logs; /* struct group_file */
 };
 
-struct version {
-    const char *name;
-    struct base_file_name parts;
+struct folder {
+    struct name_set file_ids;
+    struct buffer groups; /* struct group_files, by the number of their id */
 };
 
-/* By group, and in each the newest first. */
-static int compare_versions(const void *left, const void *right) {
-    const struct version *a = left, *b = right;
-    int order = bytes_compare(a->parts.file_id, b->parts.file_id);
-    if (!order) order = strcmp(b->parts.instant, a->parts.instant);
-    return order ? order : strverscmp(b->name, a->name);
+static bool is_base_format(const char *format) {
+    return strcmp(format, "parquet") == 0 || strcmp(format, "orc") == 0 ||
+           strcmp(format, "hfile") == 0 || strcmp(format, "lance") == 0;
 }
 
-static lochan_status refuse_file(const struct lister *lister, const char *name, const char *why) {
-    return error_set(lister->err, LOCHAN_UNSUPPORTED, "%s/%s%s%s %s",
-                     storage_location(lister->table->storage), lister->partition,
-                     *lister->partition ? "/" : "", name, why);
-}
-
-static lochan_status list_committed(struct lister *lister) {
-    struct storage_listing listing;
-    TRY(storage_list_names(lister->table->storage, lister->partition, &lister->scratch, &listing,
-                           lister->err));
-    for (size_t i = 0; i < listing.count; i++) {
-        struct version version = {.name = listing.entries[i].name};
-        if (listing.entries[i].is_folder) continue;
-        if (is_log_file(version.name))
-            return refuse_file(lister, version.name,
-                               "is a log file, and merge-on-read is not supported");
-        if (!base_file_parse_name(version.name, &version.parts) ||
-            !timeline_is_committed(&lister->table->timeline, version.parts.instant))
-            continue;
-        if (is_other_base_format(version.parts.format))
-            return refuse_file(lister, version.name, "is a base file, but not a Parquet one");
-        if (strcmp(version.parts.format, "parquet") == 0)
-            buffer_append(&lister->versions, &version, sizeof version);
-    }
-    return buffer_status(&lister->versions, lister->err);
-}
-
-/* A task that ran twice leaves two files of one group and instant; the commit names the right one.
- * If the commit is archived, the later attempt stays chosen. */
-static lochan_status ask_commit(struct lister *lister, struct file_slice *file) {
-    const struct table *table = lister->table;
-    const struct instant *instant = timeline_find_write(&table->timeline, file->instant);
-    if (!instant) return LOCHAN_OK;
-    struct commit_metadata commit;
-    TRY(timeline_read_commit(table->storage, &table->timeline, instant, &lister->scratch, &commit,
-                             lister->err));
-    for (size_t i = 0; i < commit.stat_count; i++) {
-        const struct write_stat *stat = &commit.stats[i];
-        if (strcmp(stat->file_id, file->file_id) == 0 &&
-            strcmp(stat->partition, file->partition) == 0 && *stat->file_name)
-            file->name = stat->file_name;
-    }
-    return LOCHAN_OK;
-}
-
-/* `versions` are those of one group. */
-static lochan_status add_group(struct lister *lister, const struct version *versions, size_t count,
-                               struct arena *arena, struct buffer *files) {
-    struct file_slice file = {.partition = lister->partition,
-                              .file_id = arena_text(arena, versions->parts.file_id),
-                              .instant = arena_strdup(arena, versions->parts.instant),
-                              .name = versions->name};
-    if (!file.file_id || !file.instant) return error_no_memory(lister->err);
-    if (group_set_has(&lister->table->timeline.replaced,
-                      (struct file_group_id){file.partition, file.file_id}))
+static lochan_status add_file(struct folder *folder, const char *name, bool with_spare_files,
+                              lochan_error *err) {
+    struct base_file_name base;
+    struct log_file_name log;
+    struct group_file file = {.name = name};
+    bool is_log = log_file_parse_name(name, &log);
+    if (is_log) {
+        if (log.is_change_capture && !with_spare_files) return LOCHAN_OK;
+        file.log_version = log.version;
+        file.write_token = log.write_token;
+        file.is_spare = log.is_change_capture;
+    } else if (!base_file_parse_name(name, &base) || !is_base_format(base.format)) {
         return LOCHAN_OK;
-    if (count > 1 && strcmp(versions[1].parts.instant, file.instant) == 0)
-        TRY(ask_commit(lister, &file));
+    }
+    const char *instant = is_log ? log.instant : base.instant;
+    memcpy(file.instant, instant, strlen(instant));
 
-    file.path = storage_join(arena, file.partition, file.name);
-    if (!file.path) return error_no_memory(lister->err);
-    file.name = file.path + strlen(file.path) - strlen(file.name);
-    struct storage_entry entry;
-    TRY(storage_stat(lister->table->storage, file.path, &entry, lister->err));
-    file.size_bytes = entry.size;
+    uint32_t number;
+    TRY(name_set_add(&folder->file_ids, is_log ? log.file_id : base.file_id, &number, err));
+    if (number == BUFFER_COUNT(&folder->groups, struct group_files))
+        buffer_fill(&folder->groups, 0, sizeof(struct group_files));
+    TRY(buffer_status(&folder->groups, err));
+    struct group_files *group = BUFFER_ITEMS(&folder->groups, struct group_files) + number;
+    struct buffer *files = is_log ? &group->logs : &group->bases;
     buffer_append(files, &file, sizeof file);
+    return buffer_status(files, err);
+}
+
+static struct file_group group_at(const struct folder *folder, size_t number) {
+    const struct group_files *files = BUFFER_ITEMS(&folder->groups, struct group_files) + number;
+    return (struct file_group){
+        .file_id = (const char *)name_set_get(&folder->file_ids, number).data,
+        .bases = BUFFER_ITEMS(&files->bases, struct group_file),
+        .base_count = BUFFER_COUNT(&files->bases, struct group_file),
+        .logs = BUFFER_ITEMS(&files->logs, struct group_file),
+        .log_count = BUFFER_COUNT(&files->logs, struct group_file),
+    };
+}
+
+static void folder_release(struct folder *folder) {
+    struct group_files *groups = BUFFER_ITEMS(&folder->groups, struct group_files);
+    for (size_t i = 0; i < BUFFER_COUNT(&folder->groups, struct group_files); i++) {
+        buffer_release(&groups[i].bases);
+        buffer_release(&groups[i].logs);
+    }
+    buffer_release(&folder->groups);
+    name_set_release(&folder->file_ids);
+}
+
+static lochan_status is_replaced(struct lister *lister, const char *file_id, bool *out) {
+    const struct instant *replacer = group_map_find(
+        &lister->table->timeline.replaced, (struct file_group_id){lister->partition, file_id});
+    *out = false;
+    return replacer ? lister_sees(lister, replacer->time, out) : LOCHAN_OK;
+}
+
+/* ---- Against what the latest commits list ---- */
+
+static int compare_to_file_id(const void *file_id, const void *slice) {
+    return strcmp(file_id, ((const struct file_slice *)slice)->file_id);
+}
+
+/* What is wrong with a group's current slice, which may be NULL, given a file that it must hold
+ * unless a later base file has taken its place. */
+static const char *find_fault(const struct listed_file *listed, const struct file_slice *slice) {
+    const char *const missing =
+        "is missing, though a commit lists it: it was lost, or cleaned away";
+    bool is_log = *listed->name == '.';
+    if (!slice) return missing;
+    if (slice->name &&
+        strcmp(slice->instant, is_log ? listed->write->completion : listed->write->time) > 0)
+        return NULL;
+    if (!is_log)
+        return slice->name && !strcmp(slice->instant, listed->write->time) ? NULL : missing;
+    for (size_t i = 0; i < slice->log_count; i++)
+        if (strcmp(slice->logs[i].name, listed->name) == 0)
+            return slice->logs[i].size_bytes < listed->size_bytes
+                       ? "is shorter than its commit says"
+                       : NULL;
+    return missing;
+}
+
+/* Without its newest file a group would quietly show older rows. A base file that is cut short
+ * fails by itself, when its footer is read. */
+static lochan_status check_listed_files(struct lister *lister, const struct file_slice *slices,
+                                        size_t count) {
+    size_t listed_count;
+    const struct listed_file *files =
+        timeline_listed_files(&lister->table->timeline, lister->partition, &listed_count);
+    for (size_t i = 0; i < listed_count; i++) {
+        const struct listed_file *listed = &files[i];
+        bool visible, replaced;
+        TRY(lister_sees(lister, listed->write->time, &visible));
+        TRY(is_replaced(lister, listed->file_id, &replaced));
+        if (!visible || replaced) continue;
+        const char *fault = find_fault(listed, count ? bsearch(listed->file_id, slices, count,
+                                                               sizeof *slices, compare_to_file_id)
+                                                     : NULL);
+        if (fault) return lister_refuse(lister, LOCHAN_CORRUPT, listed->name, fault);
+    }
     return LOCHAN_OK;
 }
 
-/* `partition` lives in `arena`. */
-static lochan_status add_partition(const struct table *table, const char *partition,
-                                   struct arena *arena, struct buffer *files, lochan_error *err) {
-    struct lister lister = {.table = table, .partition = partition, .err = err};
-    lochan_status status = list_committed(&lister);
-    struct version *versions = BUFFER_ITEMS(&lister.versions, struct version);
-    size_t count = BUFFER_COUNT(&lister.versions, struct version);
-    if (count) qsort(versions, count, sizeof *versions, compare_versions);
-    for (size_t first = 0, end = 0; status == LOCHAN_OK && first < count; first = end) {
-        while (end < count &&
-               bytes_equal(versions[end].parts.file_id, versions[first].parts.file_id))
-            end++;
-        status = add_group(&lister, versions + first, end - first, arena, files);
+/* ---- Listing ---- */
+
+enum slices_wanted { CURRENT_SLICES, ALL_VERSIONS };
+
+static int by_file_id(const void *a, const void *b) {
+    return strcmp(((const struct file_group *)a)->file_id, ((const struct file_group *)b)->file_id);
+}
+
+static lochan_status add_groups(struct lister *lister, const struct folder *folder,
+                                enum slices_wanted wanted) {
+    size_t count = name_set_count(&folder->file_ids);
+    struct file_group *groups = arena_alloc(&lister->scratch, count, sizeof *groups);
+    if (!groups) return error_no_memory(lister->err);
+    for (size_t i = 0; i < count; i++) groups[i] = group_at(folder, i);
+    qsort(groups, count, sizeof *groups, by_file_id);
+    for (size_t i = 0; i < count; i++) {
+        bool replaced;
+        TRY(is_replaced(lister, groups[i].file_id, &replaced));
+        if (wanted == ALL_VERSIONS)
+            TRY(file_group_add_versions(lister, &groups[i]));
+        else if (!replaced)
+            TRY(file_group_add_current(lister, &groups[i]));
     }
-    buffer_release(&lister.versions);
-    arena_release(&lister.scratch);
+    return LOCHAN_OK;
+}
+
+static lochan_status add_partition(struct lister *lister, enum slices_wanted wanted) {
+    struct folder folder = {0};
+    struct storage_listing listing;
+    size_t first = BUFFER_COUNT(lister->slices, struct file_slice);
+    lochan_status status;
+    TRY_OR_DONE(storage_list_names(lister->table->storage, lister->partition, &lister->scratch,
+                                   &listing, lister->err));
+    for (size_t i = 0; i < listing.count; i++)
+        if (!listing.entries[i].is_folder)
+            TRY_OR_DONE(
+                add_file(&folder, listing.entries[i].name, wanted == ALL_VERSIONS, lister->err));
+    TRY_OR_DONE(add_groups(lister, &folder, wanted));
+    size_t count = BUFFER_COUNT(lister->slices, struct file_slice) - first;
+    if (wanted == CURRENT_SLICES)
+        status = check_listed_files(
+            lister, count ? BUFFER_ITEMS(lister->slices, struct file_slice) + first : NULL, count);
+done:
+    folder_release(&folder);
+    arena_release(&lister->scratch);
     return status;
 }
 
-static lochan_status list_files(const struct table *table, struct name_list partitions,
-                                struct arena *arena, struct slice_list *out, lochan_error *err) {
-    struct buffer files = {0};
+static lochan_status list_slices(const struct table *table, struct name_list partitions,
+                                 struct view_time time, enum slices_wanted wanted,
+                                 struct arena *arena, struct slice_list *out, lochan_error *err) {
+    *out = (struct slice_list){0};
+    struct buffer slices = {0};
     lochan_status status = LOCHAN_OK;
-    for (size_t i = 0; i < partitions.count; i++)
-        TRY_OR_DONE(add_partition(table, partitions.names[i], arena, &files, err));
-    size_t count = BUFFER_COUNT(&files, struct file_slice);
-    out->files = arena_copy(arena, files.data, count, sizeof *out->files);
-    TRY_OR_DONE(out->files ? buffer_status(&files, err) : error_no_memory(err));
+    for (size_t i = 0; i < partitions.count; i++) {
+        struct lister lister = {
+            table, arena_strdup(arena, partitions.names[i]), time, arena, &slices, .err = err};
+        TRY_OR_DONE(lister.partition ? add_partition(&lister, wanted) : error_no_memory(err));
+    }
+    size_t count = BUFFER_COUNT(&slices, struct file_slice);
+    out->files = arena_copy(arena, slices.data, count, sizeof *out->files);
+    TRY_OR_DONE(out->files ? LOCHAN_OK : error_no_memory(err));
     out->count = count;
 done:
-    buffer_release(&files);
+    buffer_release(&slices);
     return status;
+}
+
+lochan_status view_slices_at(const struct table *table, const char *partition,
+                             struct view_time time, struct arena *arena, struct slice_list *out,
+                             lochan_error *err) {
+    return list_slices(table, (struct name_list){&partition, 1}, time, CURRENT_SLICES, arena, out,
+                       err);
+}
+
+lochan_status view_all_slices_at(const struct table *table, struct view_time time,
+                                 struct arena *arena, struct slice_list *out, lochan_error *err) {
+    *out = (struct slice_list){0};
+    struct name_list partitions;
+    TRY(view_partitions(table, arena, &partitions, err));
+    return list_slices(table, partitions, time, CURRENT_SLICES, arena, out, err);
 }
 
 lochan_status view_slices(const struct table *table, const char *partition, struct arena *arena,
                           struct slice_list *out, lochan_error *err) {
-    *out = (struct slice_list){0};
-    const char *copy = arena_strdup(arena, partition);
-    if (!copy) return error_no_memory(err);
-    return list_files(table, (struct name_list){&copy, 1}, arena, out, err);
+    return view_slices_at(table, partition, (struct view_time){0}, arena, out, err);
 }
 
 lochan_status view_all_slices(const struct table *table, struct arena *arena,
                               struct slice_list *out, lochan_error *err) {
-    *out = (struct slice_list){0};
-    struct name_list partitions;
-    TRY(view_partitions(table, arena, &partitions, err));
-    return list_files(table, partitions, arena, out, err);
+    return view_all_slices_at(table, (struct view_time){0}, arena, out, err);
+}
+
+lochan_status view_versions(const struct table *table, const char *partition, struct arena *arena,
+                            struct slice_list *out, lochan_error *err) {
+    return list_slices(table, (struct name_list){&partition, 1}, (struct view_time){0},
+                       ALL_VERSIONS, arena, out, err);
 }

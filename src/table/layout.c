@@ -87,15 +87,22 @@ static struct key_spelling spelling_of(const struct table *table) {
     };
 }
 
+int layout_version(const struct properties *properties) {
+    const char *text = option_stored(properties, OPTION_VERSION);
+    return text && strchr("689", *text) && !text[1] ? *text - '0' : 0;
+}
+
 lochan_status layout_read(struct table *table, lochan_error *err) {
     const struct properties *properties = &table->properties;
     struct layout *layout = &table->layout;
     const char *folder = properties_get(properties, "hoodie.timeline.path");
+    layout->version = layout_version(properties);
     layout->timeline_folder =
-        arena_printf(&table->arena, ".hoodie/%s", folder && *folder ? folder : "timeline");
+        layout->version == 6
+            ? ".hoodie"
+            : arena_printf(&table->arena, ".hoodie/%s", folder && *folder ? folder : "timeline");
     if (!layout->timeline_folder) return error_no_memory(err);
     layout->name = option_stored(properties, OPTION_NAME);
-    layout->version = stored_is(table, OPTION_VERSION, "9") ? 9 : 8;
     layout->table_type =
         stored_is(table, OPTION_TYPE, "MERGE_ON_READ") ? TABLE_MERGE_ON_READ : TABLE_COPY_ON_WRITE;
     const char *meta_fields = properties_get(properties, "hoodie.populate.meta.fields");

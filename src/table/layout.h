@@ -23,6 +23,9 @@ lochan_status table_set_property(struct table *table, const char *key, const cha
 
 /* ---- layout.c ---- */
 
+/* 6, 8 or 9; 0 for a version that lochan does not read. */
+int layout_version(const struct properties *properties);
+
 /* Sets the layout from the properties. It takes what it cannot write, for features_check to judge.
  */
 lochan_status layout_read(struct table *table, lochan_error *err);

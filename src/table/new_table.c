@@ -39,7 +39,6 @@ static lochan_status name_after_folder(struct table *table, lochan_error *err) {
 
 static lochan_status set_fixed_properties(struct table *table, lochan_error *err) {
     const struct property entries[] = {
-        {"hoodie.table.type", "COPY_ON_WRITE"},
         {"hoodie.table.version", "8"},
         {"hoodie.table.initial.version", "8"},
         {"hoodie.timeline.layout.version", "2"},
@@ -53,6 +52,7 @@ static lochan_status set_fixed_properties(struct table *table, lochan_error *err
     };
     TRY(set_all(table, entries, COUNT_OF(entries), err));
     TRY(name_after_folder(table, err));
+    TRY(set_default(table, OPTION_TYPE, "COPY_ON_WRITE", err));
     TRY(set_default(table, OPTION_HIVE_STYLE, "false", err));
     TRY(set_default(table, OPTION_URL_ENCODE, "false", err));
     return set_default(table, OPTION_INDEX, "bloom", err);

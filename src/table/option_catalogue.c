@@ -16,8 +16,8 @@
 /* clang-format off */
 
 static const struct choice table_types[] = {
-    {"COPY_ON_WRITE", 0, "cow"},
-    {"MERGE_ON_READ", CHOICE_UNSUPPORTED, "mor"},
+    {"COPY_ON_WRITE", TABLE_COPY_ON_WRITE, "cow"},
+    {"MERGE_ON_READ", TABLE_MERGE_ON_READ, "mor"},
     {0},
 };
 

@@ -66,6 +66,14 @@ static lochan_status check_path(const struct table *table, lochan_error *err) {
                      table->options->names[OPTION_PATH], path, ours);
 }
 
+/* A write looks back less far, for its time must not grow with the table's age. */
+static lochan_status load_timeline(const struct table *table, struct timeline *out,
+                                   lochan_error *err) {
+    TRY(timeline_load(table->storage, table->layout.timeline_folder, out, err));
+    return timeline_note_listed_files(table->storage, out, table_is_for_writing(table) ? 1 : 8,
+                                      err);
+}
+
 static lochan_status open_existing(struct table *table, lochan_error *err) {
     bool writing = table_is_for_writing(table);
     if (table->operation == OPERATION_CREATE)
@@ -74,7 +82,7 @@ static lochan_status open_existing(struct table *table, lochan_error *err) {
     TRY(features_check(table->storage, &table->properties, writing,
                        &table->layout.has_metadata_table, err));
     TRY(layout_read(table, err));
-    TRY(timeline_load(table->storage, table->layout.timeline_folder, &table->timeline, err));
+    TRY(load_timeline(table, &table->timeline, err));
     TRY(table_load_schema(table, err));
     TRY(layout_reconcile(table, table->options, false, err));
     return writing && table->layout.is_foreign ? features_adopt(table, err) : LOCHAN_OK;
@@ -243,8 +251,7 @@ lochan_status table_check_still_writable(const struct table *table, lochan_error
 
 static lochan_status reload_timeline(struct table *table, lochan_error *err) {
     struct timeline fresh = {0};
-    lochan_status status =
-        timeline_load(table->storage, table->layout.timeline_folder, &fresh, err);
+    lochan_status status = load_timeline(table, &fresh, err);
     timeline_release(status == LOCHAN_OK ? &table->timeline : &fresh);
     if (status == LOCHAN_OK) table->timeline = fresh;
     return status;

@@ -117,10 +117,11 @@ static lochan_status set_from_newest_file(struct table *table, struct arena *scr
                                           lochan_error *err) {
     struct slice_list list;
     TRY(view_all_slices(table, scratch, &list, err));
-    if (!list.count) return LOCHAN_OK;
-    const struct file_slice *newest = list.files;
-    for (size_t i = 1; i < list.count; i++)
-        if (strcmp(list.files[i].instant, newest->instant) > 0) newest = &list.files[i];
+    const struct file_slice *newest = NULL;
+    for (size_t i = 0; i < list.count; i++)
+        if (list.files[i].path && (!newest || strcmp(list.files[i].instant, newest->instant) > 0))
+            newest = &list.files[i];
+    if (!newest) return LOCHAN_OK;
     struct storage_reader *file;
     struct parquet_reader *reader;
     TRY(storage_open_reader(table->storage, newest->path, &file, err));

@@ -1,6 +1,5 @@
 #include "table/timeline.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 #include "format/avro/container.h"
@@ -101,33 +100,17 @@ static lochan_status list_consistently(struct storage *storage, const char *fold
     return status;
 }
 
-static lochan_status note_replaced(struct storage *storage, struct timeline *timeline,
-                                   const struct instant *instant, lochan_error *err) {
-    struct arena scratch = {0};
-    struct commit_metadata commit;
-    lochan_status status = timeline_read_commit(storage, timeline, instant, &scratch, &commit, err);
-    for (size_t i = 0; status == LOCHAN_OK && i < commit.replaced_count; i++)
-        status = group_set_add(&timeline->replaced, commit.replaced[i], err);
-    arena_release(&scratch);
-    return status;
-}
-
 lochan_status timeline_load(struct storage *storage, const char *folder, struct timeline *out,
                             lochan_error *err) {
     TRY(list_consistently(storage, folder, out, err));
-    for (size_t i = 0; i < out->count; i++) {
-        const struct instant *instant = &out->instants[i];
-        if (instant_is_pending(instant) || !instant_is(instant, "replacecommit")) continue;
-        /* One that is gone was archived just now, which happens only once its groups are cleaned.
-         */
-        lochan_status status = note_replaced(storage, out, instant, err);
-        if (status != LOCHAN_NOT_FOUND) TRY(status);
-    }
-    return LOCHAN_OK;
+    return timeline_note_groups(storage, out, err);
 }
 
 void timeline_release(struct timeline *timeline) {
-    name_set_release(&timeline->replaced);
+    group_map_release(&timeline->replaced);
+    group_map_release(&timeline->compacting);
+    group_map_release(&timeline->clustering);
+    buffer_release(&timeline->listed_files);
     arena_release(&timeline->arena);
     *timeline = (struct timeline){0};
 }
@@ -144,23 +127,6 @@ bool timeline_is_committed(const struct timeline *timeline, const char *time) {
     const struct instant *write = timeline_find_write(timeline, time);
     if (write) return !instant_is_pending(write);
     return timeline->start && strcmp(time, timeline->start) < 0;
-}
-
-/* A group whose path is too long to exist is cut short. */
-static struct bytes group_key(struct file_group_id group, char key[PATH_MAX]) {
-    (void)snprintf(key, PATH_MAX, "%s/%s", group.file_id, group.partition);
-    return bytes_of(key);
-}
-
-lochan_status group_set_add(struct name_set *set, struct file_group_id group, lochan_error *err) {
-    char key[PATH_MAX];
-    uint32_t number;
-    return name_set_add(set, group_key(group, key), &number, err);
-}
-
-bool group_set_has(const struct name_set *set, struct file_group_id group) {
-    char key[PATH_MAX];
-    return name_set_count(set) && name_set_find(set, group_key(group, key)) != NAME_ABSENT;
 }
 
 lochan_status timeline_read_commit(struct storage *storage, const struct timeline *timeline,

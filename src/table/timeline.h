@@ -6,21 +6,29 @@
 #include "storage/storage.h"
 #include "table/instant.h"
 
+/* File groups, each with the first instant that names it. */
+struct group_map {
+    struct name_set groups;
+    struct buffer instants; /* const struct instant *, by the group's number */
+};
+
 struct timeline {
     struct arena arena;
     struct instant *instants; /* by requested time */
     size_t count;
     const char *folder;
-    const char *start;        /* writes before this time are archived; NULL if there is no write */
-    bool has_temporaries;     /* the folder holds files that were never put in place */
-    struct name_set replaced; /* the file groups that completed replacecommits list */
+    const char *start;         /* writes before this time are archived; NULL if there is no write */
+    bool has_temporaries;      /* the folder holds files that were never put in place */
+    struct group_map replaced; /* by completed replacecommits */
+    struct group_map compacting, clustering; /* in pending plans */
+    struct buffer listed_files;              /* struct listed_file, by partition */
 };
 
 /* `folder` is the timeline's, such as ".hoodie/timeline". Releasing is safe after a failure, and
  * on a zeroed timeline. */
 lochan_status timeline_load(struct storage *storage, const char *folder, struct timeline *out,
                             lochan_error *err);
-/* For the holder of the table's lock: cheaper, and without the replaced groups. */
+/* For the holder of the table's lock: cheaper, and without the replaced and planned groups. */
 lochan_status timeline_list(struct storage *storage, const char *folder, struct timeline *out,
                             lochan_error *err);
 void timeline_release(struct timeline *timeline);
@@ -61,6 +69,31 @@ struct commit_metadata {
 /* Sets of file groups. */
 lochan_status group_set_add(struct name_set *set, struct file_group_id group, lochan_error *err);
 bool group_set_has(const struct name_set *set, struct file_group_id group);
+
+/* NULL if the group is not in the map. */
+const struct instant *group_map_find(const struct group_map *map, struct file_group_id group);
+void group_map_release(struct group_map *map);
+
+/* Adds the groups that a pending compaction or clustering covers; for other instants, none. */
+lochan_status timeline_planned_groups(struct storage *storage, const struct timeline *timeline,
+                                      const struct instant *pending, struct name_set *groups,
+                                      lochan_error *err);
+/* The part of timeline_load that fills the timeline's maps of groups. */
+lochan_status timeline_note_groups(struct storage *storage, struct timeline *timeline,
+                                   lochan_error *err);
+
+/* A file that a completed write says it wrote. */
+struct listed_file {
+    const char *partition, *file_id, *name;
+    uint64_t size_bytes;
+    const struct instant *write;
+};
+
+/* Notes the files of up to `write_count` of the latest writes, for listings to be checked by. */
+lochan_status timeline_note_listed_files(struct storage *storage, struct timeline *timeline,
+                                         size_t write_count, lochan_error *err);
+const struct listed_file *timeline_listed_files(const struct timeline *timeline,
+                                                const char *partition, size_t *count);
 
 /* Reads a completed write. */
 lochan_status timeline_read_commit(struct storage *storage, const struct timeline *timeline,

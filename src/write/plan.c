@@ -16,6 +16,8 @@ struct planning {
 static lochan_status list_files(const struct table *table, struct partition_plan *plan,
                                 struct slice_list *files, lochan_error *err) {
     *files = (struct slice_list){0};
+    if (table->layout.table_type == TABLE_MERGE_ON_READ)
+        return error_set(err, LOCHAN_UNSUPPORTED, "lochan cannot write to a merge-on-read table");
     if (table->exists) TRY(view_slices(table, plan->path, &plan->arena, files, err));
     plan->files = arena_alloc(&plan->arena, files->count, sizeof *plan->files);
     if (!plan->files) return error_no_memory(err);

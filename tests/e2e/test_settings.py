@@ -107,7 +107,6 @@ def test_a_new_table_has_hudis_properties_and_no_run_options(lochan, tmp_path):
 @pytest.mark.parametrize(
     "setting",
     [
-        WRITE + "table.type=MERGE_ON_READ",
         *(
             f"hoodie.index.type={kind}"
             for kind in ["GLOBAL_BLOOM", "GLOBAL_SIMPLE", "BUCKET", "RECORD_INDEX", "HBASE"]
@@ -125,7 +124,6 @@ def test_a_new_table_has_hudis_properties_and_no_run_options(lochan, tmp_path):
         "hoodie.compact.trigger.strategy=NUM_COMMITS",
         "hoodie.index.hbase.table=keys",
         "hoodie.index.hbase.zkquorum=zk",
-        "table.type=MERGE_ON_READ",
         "index.type=FLINK_STATE",
         "index.type=BUCKET",
         "index.global.enabled=true",
@@ -345,8 +343,8 @@ def test_the_shape_of_another_writers_lists_is_learnt(lochan, table):
 @pytest.mark.parametrize(
     ("trace", "name", "readable"),
     [
-        ({"hoodie.table.type": "MERGE_ON_READ"}, "merge-on-read", False),
-        ({"hoodie.table.version": "6"}, "version 6", False),
+        ({"hoodie.table.type": "OTHER"}, "unknown type", False),
+        ({"hoodie.table.version": "5"}, "version 5", False),
         ({"hoodie.table.version": "9"}, "version 9", True),
         ({"hoodie.table.metadata.partitions": "files"}, "metadata table", True),
         ({"hoodie.table.cdc.enabled": "true"}, "change data capture", True),
@@ -377,6 +375,7 @@ def test_file_ids_betray_a_bucket_index(loaded, refuse):
     disown(loaded)
     (file,) = (loaded / "a").glob("*.parquet")
     file.rename(file.with_name("00000003" + file.name[8:]))
+    next(loaded.glob(".hoodie/timeline/*.commit")).write_bytes(b"")  # it lists the old name
     assert "bucket index" in refuse(*ADOPT)
 
 
