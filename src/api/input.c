@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "column/arrow.h"
+#include "write/promotion.h"
 
 /* A file or a stream. */
 struct entry {
@@ -85,9 +86,11 @@ static lochan_status open_entries(struct call *call, struct entry *entries, size
         paths[file_count] = arena_strdup(&call->arena, entries[i].path);
         if (!paths[file_count++]) return error_no_memory(err);
     }
+    const struct field *types = NULL;
+    if (call->table) TRY(promotion_text_schema(call->table, &call->arena, &types, err));
     if (file_count)
-        TRY(input_open_files(&call->context, paths, file_count, &call->settings->input,
-                             call->table ? call->table->schema : NULL, files, err));
+        TRY(input_open_files(&call->context, paths, file_count, &call->settings->input, types,
+                             files, err));
     for (size_t i = 0; i < count; i++) {
         sources[i] = entries[i].path ? *files++ : entries[i].stream;
         entries[i].stream = NULL;

@@ -50,7 +50,7 @@ struct layout {
     struct name_list partition_fields;
     /* For each partition field, whether its folder is a formatted time and not its value. */
     const bool *partition_is_time;
-    /* Compared from left to right. With MERGE_COMMIT_TIME they only rank the rows of one batch. */
+    /* Compared from left to right. With MERGE_COMMIT_TIME they rank no rows, even of one batch. */
     struct name_list ordering_fields;
     /* The only one, or NULL. A table with several cannot be opened for writing. */
     const char *ordering_field;
@@ -129,7 +129,7 @@ lochan_status table_list_settings(const struct table *table, struct arena *arena
                                   const struct setting_entry **out, size_t *count,
                                   lochan_error *err);
 
-/* Avro JSON for the table's schema, or for one that schema_admit derived from it. What another
+/* Avro JSON for the table's schema, or for one with added or widened columns. What another
  * writer's JSON says of the existing fields (names, docs, defaults, union order) is kept. */
 lochan_status table_schema_json(const struct table *table, const struct field *schema,
                                 bool with_meta_columns, struct arena *arena, const char **out,

@@ -5,10 +5,8 @@
 /* The replacements for a run of row groups are fetched in one pass over the pieces, which may lie
  * in the scratch file, and are then put in the file's order a row group at a time. */
 struct editor {
-    const struct write_plan *plan;
-    const struct staged_partition *staged;
     const struct edit *edits;
-    struct batch_view view;
+    struct fetcher fetcher;
     struct buffer wanted;       /* uint64_t: a staged row above the index of its edit in the run */
     struct buffer fetched_rows; /* uint32_t for each edit of the run: its row in `fetched` */
     struct batch fetched, replacements;
@@ -35,23 +33,14 @@ static lochan_status fetch_run(struct editor *editor, size_t begin, size_t end, 
     if (count == 0) return LOCHAN_OK;
     qsort(wanted, count, sizeof *wanted, compare_wanted);
 
-    size_t next = 0;
-    for (const struct piece *piece = editor->staged->pieces; next < count; piece++) {
-        buffer_clear(&editor->selection);
-        for (; next < count && wanted[next] >> 32 < piece->first_row + piece->row_count; next++) {
-            uint32_t row = (uint32_t)(wanted[next] >> 32) - piece->first_row;
-            buffer_append(&editor->selection, &row, sizeof row);
-            fetched_rows[(uint32_t)wanted[next]] = (uint32_t)next;
-        }
-        TRY(buffer_status(&editor->selection, err));
-        if (editor->selection.size == 0) continue;
-        TRY(batch_store_get(editor->plan->staged->store, &piece->rows, editor->fetched.schema,
-                            &editor->view, err));
-        batch_append_rows(&editor->fetched, &editor->view.batch,
-                          BUFFER_ITEMS(&editor->selection, uint32_t),
-                          BUFFER_COUNT(&editor->selection, uint32_t));
+    buffer_clear(&editor->selection);
+    uint32_t *rows = buffer_extend(&editor->selection, count * sizeof *rows);
+    if (!rows) return error_no_memory(err);
+    for (uint32_t i = 0; i < count; i++) {
+        rows[i] = (uint32_t)(wanted[i] >> 32);
+        fetched_rows[(uint32_t)wanted[i]] = i;
     }
-    return batch_status(&editor->fetched, err);
+    return fetch_rows(&editor->fetcher, rows, count, &editor->fetched, err);
 }
 
 /* `begin` and `end` bound the row group's edits, and `run_begin` is the fetched run's first. */
@@ -125,8 +114,8 @@ lochan_status apply_edits(const struct write_plan *plan, const struct partition_
     const struct field *schema = plan->shape->operation == OPERATION_DELETE
                                      ? plan->shape->table_schema
                                      : plan->shape->row_schema;
-    struct editor editor = {
-        .plan = plan, .staged = staged, .edits = BUFFER_ITEMS(&file->edits, struct edit)};
+    struct editor editor = {.edits = BUFFER_ITEMS(&file->edits, struct edit),
+                            .fetcher = {.staged = plan->staged, .partition = staged}};
     uint64_t row_bytes = 1 + (staged ? staged->row_bytes / staged->row_count : 0);
     lochan_status status;
     TRY_OR_DONE(batch_init(&editor.fetched, schema, err));
@@ -134,7 +123,7 @@ lochan_status apply_edits(const struct write_plan *plan, const struct partition_
     status = merge_row_groups(&editor, file, MIN(budget_bytes, LIMIT_COLUMN_OFFSET / 2) / row_bytes,
                               writer, err);
 done:
-    batch_view_release(&editor.view);
+    fetcher_release(&editor.fetcher);
     batch_release(&editor.fetched);
     batch_release(&editor.replacements);
     struct buffer *buffers[] = {&editor.wanted, &editor.fetched_rows, &editor.selection,
@@ -145,13 +134,15 @@ done:
 
 lochan_status insert_feed_init(struct insert_feed *feed, const struct staged_rows *staged,
                                const struct partition_plan *partition, lochan_error *err) {
-    *feed = (struct insert_feed){
-        .staged = staged, .partition = partition, .rows_left = partition->counts.inserted};
+    *feed = (struct insert_feed){.fetcher = {.staged = staged},
+                                 .partition = partition,
+                                 .rows_left = partition->counts.inserted};
     TRY(batch_init(&feed->selected_rows, staged->shape->row_schema, err));
     return column_init(&feed->selected_keys, &staged->shape->key_schema->children[KEY_TEXT], err);
 }
 
 void insert_feed_release(struct insert_feed *feed) {
+    fetcher_release(&feed->fetcher);
     batch_view_release(&feed->rows);
     batch_view_release(&feed->keys);
     buffer_release(&feed->selection);
@@ -170,11 +161,11 @@ static lochan_status seek_insert(struct insert_feed *feed, lochan_error *err) {
     feed->next_row = row - piece->first_row;
     if (piece == feed->piece) return LOCHAN_OK;
     feed->piece = piece;
-    const struct staged_rows *staged = feed->staged;
+    const struct staged_rows *staged = feed->fetcher.staged;
     if (has_keys(piece))
         TRY(batch_store_get(staged->store, &piece->keys, staged->shape->key_schema, &feed->keys,
                             err));
-    return batch_store_get(staged->store, &piece->rows, staged->shape->row_schema, &feed->rows,
+    return batch_store_get(staged->store, &piece->rows, staged->shape->staged_schema, &feed->rows,
                            err);
 }
 
@@ -200,12 +191,12 @@ lochan_status insert_feed_step(struct insert_feed *feed, uint64_t room_bytes,
     feed->rows_left -= count;
 
     const struct column *keys = has_keys(piece) ? &feed->keys.batch.columns[KEY_TEXT] : NULL;
-    if (count == piece->row_count) return base_writer_append(writer, &feed->rows.batch, keys, err);
-    batch_clear(&feed->selected_rows);
+    if (count == piece->row_count && feed->rows.batch.schema == feed->selected_rows.schema)
+        return base_writer_append(writer, &feed->rows.batch, keys, err);
     column_clear(&feed->selected_keys);
-    batch_append_rows(&feed->selected_rows, &feed->rows.batch, selection, count);
+    TRY(fetch_from_view(&feed->fetcher, &feed->rows.batch, selection, count, &feed->selected_rows,
+                        err));
     if (keys) column_append_rows(&feed->selected_keys, keys, selection, count);
-    TRY(batch_status(&feed->selected_rows, err));
     TRY(column_status(&feed->selected_keys, err));
     return base_writer_append(writer, &feed->selected_rows, keys ? &feed->selected_keys : NULL,
                               err);

@@ -3,6 +3,7 @@
 #define LOCHAN_WRITE_APPLY_H
 
 #include "slice/base_writer.h"
+#include "write/fetch.h"
 #include "write/plan.h"
 
 /* Merges every row group of the file with its edits. At most about `budget_bytes` of staged rows
@@ -13,7 +14,7 @@ lochan_status apply_edits(const struct write_plan *plan, const struct partition_
 
 /* The new rows of a partition, in the order of the input. */
 struct insert_feed {
-    const struct staged_rows *staged;
+    struct fetcher fetcher;
     const struct partition_plan *partition;
     uint64_t rows_left;
     const struct piece *piece; /* the one in the views, or NULL */

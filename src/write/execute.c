@@ -86,13 +86,13 @@ done:;
 lochan_status execute_plan(struct table *table, const struct write_plan *plan,
                            struct write_result *result, lochan_error *err) {
     const struct field *schema = plan->shape->table_schema;
-    struct base_format format = {.table = table, .kept = plan->shape->kept};
+    struct base_format format = {
+        .table = table, .schema = plan->shape->stored_schema, .kept = plan->shape->kept};
     struct arena arena = {0};
     struct write_tasks tasks = {0};
     struct transaction *transaction = NULL;
     const char *schema_json;
     lochan_status status;
-    TRY_OR_DONE(schema_with_meta_columns(schema, &arena, &format.schema, err));
     TRY_OR_DONE(table_schema_json(table, schema, true, &arena, &format.schema_json, err));
     TRY_OR_DONE(table_schema_json(table, schema, false, &arena, &schema_json, err));
     TRY_OR_DONE(tasks_place(table, plan, &tasks, err));

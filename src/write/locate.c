@@ -130,8 +130,7 @@ static lochan_status look_up(struct locator *locator, bool *was_read, lochan_err
     counts->index_seconds += system_seconds() - start;
 
     const struct write_shape *shape = locator->staged->shape;
-    if (shape->operation != OPERATION_INSERT && shape->ordering.depth &&
-        table->layout.merge_mode == MERGE_EVENT_TIME)
+    if (shape->operation != OPERATION_INSERT && shape->ranks_rows)
         TRY(pool_run(table->context->pool, lookup->files.count, compete_with_stored, locator, err));
     for (size_t i = 0; i < lookup->files.count; i++) {
         counts->index.false_positives += lookup->findings[i].false_positives;

@@ -84,7 +84,7 @@ lochan_status check_rows(const struct table *table, const struct write_shape *sh
 
 bool ordering_looks_numeric(const struct write_shape *shape, const struct batch *rows) {
     const struct column *ordering = ordering_of(shape, rows);
-    if (!ordering || ordering->field->type != TYPE_STRING ||
+    if (!shape->ranks_rows || !ordering || ordering->field->type != TYPE_STRING ||
         ordering->null_count == ordering->length)
         return false;
     for (size_t row = 0; row < ordering->length; row++) {

@@ -160,7 +160,12 @@ static lochan_status shape_rows(const struct table *table, struct row_source *co
         TRY(schema_admit(table->context, table->schema, given, (struct schema_policy){true, true},
                          arena, &shape->table_schema, err));
 
-    const struct field *schema = shape->table_schema;
+    if (given)
+        TRY(promotions_find(&table->layout, shape->table_schema, given, arena, &shape->promotions,
+                            err));
+    const struct field *schema;
+    TRY(promotions_apply(shape->promotions, PROMOTE_WIDEST, shape->table_schema, arena, &schema,
+                         err));
     bool *kept = arena_alloc(arena, schema->child_count, sizeof *kept);
     *staged = new_schema(arena, schema->child_count + 1);
     if (!kept || !*staged) return error_no_memory(err);
@@ -250,6 +255,7 @@ static lochan_status shape_keys(const struct layout *layout, struct arena *arena
             return error_set(err, LOCHAN_REFUSED, "the table has no plain column %s to order by",
                              layout->ordering_field);
         columns[KEY_ORDERING] = *field;
+        shape->ranks_rows = layout->merge_mode == MERGE_EVENT_TIME;
     }
     struct field *schema = new_schema(arena, KEY_COLUMN_COUNT);
     if (!schema) return error_no_memory(err);
@@ -273,8 +279,18 @@ lochan_status shape_decide(const struct table *table, enum operation operation,
         TRY(shape_deletes(table, arena, out, &staged, err));
     else
         TRY(shape_rows(table, sources, source_count, arena, out, &staged, err));
-    out->row_schema = arena_copy(arena, staged, 1, sizeof *staged);
+    out->row_schema = out->staged_schema = arena_copy(arena, staged, 1, sizeof *staged);
     if (!out->row_schema) return error_no_memory(err);
     TRY(shape_marker(staged, out, err));
     return shape_keys(&table->layout, arena, out, err);
+}
+
+lochan_status shape_settle(const struct table *table, struct arena *arena,
+                           struct write_shape *shape, lochan_error *err) {
+    promotions_report(shape->promotions, table->context);
+    TRY(promotions_apply(shape->promotions, PROMOTE_NEEDED, shape->staged_schema, arena,
+                         &shape->row_schema, err));
+    TRY(promotions_apply(shape->promotions, PROMOTE_NEEDED, shape->table_schema, arena,
+                         &shape->table_schema, err));
+    return schema_with_meta_columns(shape->table_schema, arena, &shape->stored_schema, err);
 }

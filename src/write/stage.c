@@ -52,7 +52,7 @@ static lochan_status make_keys(struct stager *stager, lochan_error *err) {
     stager->keys.row_count = count;
     TRY(keygen_check_unambiguous(stager->staging->keygen, rows, err));
     TRY(keygen_keys(stager->staging->keygen, rows, &columns[KEY_TEXT], err));
-    if (shape->ordering.depth)
+    if (shape->ranks_rows)
         column_append_range(
             &columns[KEY_ORDERING],
             column_path_follow(&shape->ordering, &rows->columns[shape->ordering.steps[0]]), 0,
@@ -100,7 +100,7 @@ static lochan_status store_piece(struct stager *stager, uint32_t partition,
     struct piece piece = stager->piece;
     piece.row_count = count;
     if (staging->shape->operation != OPERATION_DELETE) {
-        struct batch whole = {.schema = staging->shape->row_schema,
+        struct batch whole = {.schema = staging->shape->staged_schema,
                               .row_count = count,
                               .columns = stager->rows.columns};
         batch_clear(&stager->piece_rows);
@@ -159,6 +159,7 @@ static lochan_status stage_batch(struct stager *stager, lochan_error *err) {
     settle_marker(staging->shape, &stager->rows);
     if (has_keys(staging)) TRY(make_keys(stager, err));
     TRY(check_rows(table, staging->shape, &stager->rows, err));
+    TRY(promotions_observe(staging->shape->promotions, &stager->rows, err));
     if (stager->piece.part == 0 && stager->piece.batch == 0 &&
         ordering_looks_numeric(staging->shape, &stager->rows))
         context_warn(
@@ -225,7 +226,7 @@ static lochan_status stage_parts(struct stager *stager, lochan_error *err) {
     const struct write_shape *shape = stager->staging->shape;
     TRY(batch_init(&stager->rows, shape->input_schema, err));
     TRY(batch_init(&stager->keys, shape->key_schema, err));
-    TRY(batch_init(&stager->piece_rows, shape->row_schema, err));
+    TRY(batch_init(&stager->piece_rows, shape->staged_schema, err));
     TRY(batch_init(&stager->piece_keys, shape->key_schema, err));
     for (bool wanted = true; wanted;) {
         struct row_source *source = NULL;

@@ -14,7 +14,7 @@ struct piece {
     uint32_t first_row; /* a partition's rows are numbered in the order of the input */
     size_t row_count;
     uint64_t part, batch;     /* its place in the input */
-    struct stored_batch rows; /* of the shape's row_schema; absent for a delete */
+    struct stored_batch rows; /* of the shape's staged_schema; absent for a delete */
     struct stored_batch keys; /* of its key_schema; absent if keys are generated */
     const char *source;
     uint64_t first_source_row;

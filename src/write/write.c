@@ -123,6 +123,7 @@ lochan_status write_rows(struct table *table, enum operation operation,
     lochan_status status;
     TRY_OR_DONE(shape_decide(table, operation, sources, source_count, &arena, &shape, err));
     TRY_OR_DONE(stage_rows(table, &shape, sources, source_count, &staged, err));
+    TRY_OR_DONE(shape_settle(table, &arena, &shape, err));
     status = write_with_retries(table, &(struct request){.shape = &shape, .staged = &staged},
                                 result, err);
 done:
@@ -139,6 +140,7 @@ lochan_status write_delete_where(struct table *table, const char *condition,
     struct arena arena = {0};
     struct write_shape shape;
     lochan_status status = shape_decide(table, OPERATION_DELETE, NULL, 0, &arena, &shape, err);
+    if (status == LOCHAN_OK) status = shape_settle(table, &arena, &shape, err);
     if (status == LOCHAN_OK)
         status = write_with_retries(
             table, &(struct request){.shape = &shape, .condition = condition}, result, err);

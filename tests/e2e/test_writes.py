@@ -40,6 +40,12 @@ def test_merge_modes(lochan, table, layout, winner):
     assert [row["v"] for row in stored(lochan, table)] == [winner]
 
 
+def test_commit_time_ordering_takes_the_later_row_of_a_batch(lochan, table):
+    mode = ["--set", "hoodie.record.merge.mode=COMMIT_TIME_ORDERING"]
+    lochan.write("upsert", table, rows([1], ts=9) + rows([1], ts=2), *LAYOUT, *mode)
+    assert stored(lochan, table) == rows([1], ts=2)
+
+
 def test_later_files_of_one_write_win_ties(lochan, table):
     files = [lochan.batch(rows([1], v=n)) for n in range(30)]
     assert lochan.json("upsert", table, *files, *LAYOUT, "--threads", 4)["ignored"] == 29

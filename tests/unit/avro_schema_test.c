@@ -82,7 +82,10 @@ static void revises_without_losing_what_another_writer_said(void **state) {
         {ONE(POINT), "struct<a: struct<x: int32!, y: string>!>",
          ONE("{'type':'record','name':'p','fields':[{'name':'x','type':'int'}," NEW("y") "]}")},
         {TWO_POINTS, "struct<a: struct<x: int32!, y: string>!, b: struct<x: int32!>!>", "!share"},
-        {RECORD(OLD), "struct<a: int64>", "!changes a type"},
+        {RECORD(OLD), "struct<a: int64>",
+         RECORD("{'name':'a','type':['long','null'],'doc':'kept','default':7}")},
+        {ONE("{'type':'float'}"), "struct<a: double!>", ONE("{'type':'double'}")},
+        {RECORD(OLD), "struct<a: string>", "!changes a type"},
     };
     struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -23,7 +23,7 @@ lochan_status avro_schema_format(const struct field *schema, const char *full_na
                                  struct arena *arena, const char **out, lochan_error *err);
 
 /* The record `base` with the fields of `schema`. What `base` says of a field that both have (names,
- * docs, defaults, the order of a union) is kept. */
+ * docs, defaults, the order of a union) is kept. An int or a float may have widened. */
 lochan_status avro_schema_revise(const char *base, const struct field *schema, struct arena *arena,
                                  const char **out, lochan_error *err);
 

@@ -140,11 +140,26 @@ static bool revise_record(json_t *record, const struct field *field, const char 
     return !json_object_set_new(record, "fields", members);
 }
 
+/* Respells an int or a float that has widened. */
+static bool revise_number(json_t *type, const struct field *field, struct arena *scratch) {
+    json_t *name = json_is_object(type) ? json_object_get(type, "type") : type;
+    const char *text = json_string_value(name);
+    if (!text || json_object_get(type, "logicalType") ||
+        (strcmp(text, "int") != 0 && strcmp(text, "float") != 0))
+        return true;
+    json_t *wider = new_plain_type(field, "", "", scratch);
+    bool revised = wider && json_string_set(name, json_string_value(wider)) == 0;
+    json_decref(wider);
+    return revised;
+}
+
 /* Returns false if memory runs out. */
 static bool revise_type(json_t *type, const struct field *field, const char *space,
                         struct arena *scratch) {
     bool nullable;
     type = avro_json_branch(type, &nullable);
+    if (field->type == TYPE_INT64 || field->type == TYPE_DOUBLE)
+        return revise_number(type, field, scratch);
     if (field->type == TYPE_LIST)
         return revise_type(json_object_get(type, "items"), &field->children[0], space, scratch);
     if (field->type == TYPE_MAP)
@@ -153,8 +168,8 @@ static bool revise_type(json_t *type, const struct field *field, const char *spa
     return revise_record(type, field, space, scratch);
 }
 
-/* A record that is declared once and used twice cannot change in one place only, and no other
- * type changes at all. */
+/* A record that is declared once and used twice cannot change in one place only, and a type
+ * changes only by widening. */
 static lochan_status check_revision(const char *json, const struct field *schema,
                                     struct arena *scratch, lochan_error *err) {
     const struct field *described;
