@@ -32,14 +32,20 @@ static struct name_list partitions_of(const struct debris *debris) {
                               BUFFER_COUNT(&debris->partitions, const char *)};
 }
 
+static bool is_written_at(const char *name, const char *time) {
+    struct base_file_name base;
+    struct log_file_name log;
+    if (log_file_parse_name(name, &log)) return strcmp(log.instant, time) == 0;
+    return base_file_parse_name(name, &base) && strcmp(base.instant, time) == 0;
+}
+
 static lochan_status search_partition(struct storage *storage, const char *partition,
                                       const char *time, struct debris *debris, lochan_error *err) {
     struct storage_listing listing;
     TRY(storage_list_names(storage, partition, &debris->arena, &listing, err));
     for (size_t i = 0; i < listing.count; i++) {
         const char *name = listing.entries[i].name;
-        struct base_file_name parts;
-        bool is_data = base_file_parse_name(name, &parts) && strcmp(parts.instant, time) == 0;
+        bool is_data = is_written_at(name, time);
         if (listing.entries[i].is_folder || !(is_data || storage_is_temporary_name(name))) continue;
         struct doomed_file file = {partition, storage_join(&debris->arena, partition, name), NULL};
         if (file.path && is_data)

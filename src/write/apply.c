@@ -40,7 +40,7 @@ static lochan_status fetch_run(struct editor *editor, size_t begin, size_t end, 
         rows[i] = (uint32_t)(wanted[i] >> 32);
         fetched_rows[(uint32_t)wanted[i]] = i;
     }
-    return fetch_rows(&editor->fetcher, rows, count, &editor->fetched, err);
+    return fetcher_take_rows(&editor->fetcher, rows, count, &editor->fetched, err);
 }
 
 /* `begin` and `end` bound the row group's edits, and `run_begin` is the fetched run's first. */
@@ -194,8 +194,8 @@ lochan_status insert_feed_step(struct insert_feed *feed, uint64_t room_bytes,
     if (count == piece->row_count && feed->rows.batch.schema == feed->selected_rows.schema)
         return base_writer_append(writer, &feed->rows.batch, keys, err);
     column_clear(&feed->selected_keys);
-    TRY(fetch_from_view(&feed->fetcher, &feed->rows.batch, selection, count, &feed->selected_rows,
-                        err));
+    TRY(fetcher_take_viewed(&feed->fetcher, &feed->rows.batch, selection, count,
+                            &feed->selected_rows, err));
     if (keys) column_append_rows(&feed->selected_keys, keys, selection, count);
     TRY(column_status(&feed->selected_keys, err));
     return base_writer_append(writer, &feed->selected_rows, keys ? &feed->selected_keys : NULL,

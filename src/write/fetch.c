@@ -65,22 +65,22 @@ static lochan_status narrow(struct batch *gathered, struct batch *out, lochan_er
     return gathered == out ? LOCHAN_OK : batch_conform(gathered, out, CONFORM_STORED, err);
 }
 
-lochan_status fetch_rows(struct fetcher *fetcher, const uint32_t *rows, size_t count,
-                         struct batch *out, lochan_error *err) {
+lochan_status fetcher_take_rows(struct fetcher *fetcher, const uint32_t *rows, size_t count,
+                                struct batch *out, lochan_error *err) {
     struct batch *gathering;
     TRY(gathering_batch(fetcher, out, &gathering, err));
     TRY(take_from_pieces(fetcher, rows, count, take_rows, gathering, err));
     return narrow(gathering, out, err);
 }
 
-lochan_status fetch_keys(struct fetcher *fetcher, const uint32_t *rows, size_t count,
-                         struct batch *out, lochan_error *err) {
+lochan_status fetcher_take_keys(struct fetcher *fetcher, const uint32_t *rows, size_t count,
+                                struct batch *out, lochan_error *err) {
     return take_from_pieces(fetcher, rows, count, take_keys, out, err);
 }
 
-lochan_status fetch_from_view(struct fetcher *fetcher, const struct batch *piece_rows,
-                              const uint32_t *rows, size_t count, struct batch *out,
-                              lochan_error *err) {
+lochan_status fetcher_take_viewed(struct fetcher *fetcher, const struct batch *piece_rows,
+                                  const uint32_t *rows, size_t count, struct batch *out,
+                                  lochan_error *err) {
     struct batch *gathering;
     TRY(gathering_batch(fetcher, out, &gathering, err));
     batch_append_rows(gathering, piece_rows, rows, count);

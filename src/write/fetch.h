@@ -17,14 +17,14 @@ void fetcher_release(struct fetcher *fetcher);
 
 /* Both replace the rows of `out`; `rows` ascend. For the first `out` has the shape's row_schema.
  * For the second it has its key_schema, and gets the keys and any ordering values. */
-lochan_status fetch_rows(struct fetcher *fetcher, const uint32_t *rows, size_t count,
-                         struct batch *out, lochan_error *err);
-lochan_status fetch_keys(struct fetcher *fetcher, const uint32_t *rows, size_t count,
-                         struct batch *out, lochan_error *err);
+lochan_status fetcher_take_rows(struct fetcher *fetcher, const uint32_t *rows, size_t count,
+                                struct batch *out, lochan_error *err);
+lochan_status fetcher_take_keys(struct fetcher *fetcher, const uint32_t *rows, size_t count,
+                                struct batch *out, lochan_error *err);
 
-/* The same as fetch_rows, for rows of a piece that the caller has in view. */
-lochan_status fetch_from_view(struct fetcher *fetcher, const struct batch *piece_rows,
-                              const uint32_t *rows, size_t count, struct batch *out,
-                              lochan_error *err);
+/* The same as fetcher_take_rows, for rows of a piece that the caller has in view. */
+lochan_status fetcher_take_viewed(struct fetcher *fetcher, const struct batch *piece_rows,
+                                  const uint32_t *rows, size_t count, struct batch *out,
+                                  lochan_error *err);
 
 #endif
