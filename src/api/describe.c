@@ -4,7 +4,7 @@
 #include "api/report.h"
 #include "table/file_view.h"
 
-/* The base files of the snapshot, with the row count of each. */
+/* The slices of the snapshot, with the row count of each one's base file. */
 struct snapshot {
     const struct table *table;
     struct slice_list list;
@@ -39,6 +39,32 @@ static json_t *report_names(struct name_list list) {
     return names;
 }
 
+/* As --order-by takes them. */
+static json_t *report_ordering(struct name_list fields) {
+    if (!fields.count) return json_null();
+    struct buffer text = {0};
+    for (size_t i = 0; i < fields.count; i++)
+        buffer_printf(&text, "%s%s", i ? "," : "", fields.names[i]);
+    json_t *names = buffer_text(&text) ? report_text(buffer_text(&text)) : NULL;
+    buffer_release(&text);
+    return names;
+}
+
+static bool has_logs(const struct table *table) {
+    return table->layout.table_type == TABLE_MERGE_ON_READ;
+}
+
+/* Adds to `report` the number and size of these slices' logs. */
+static json_t *with_log_totals(json_t *report, const struct file_slice *slices, size_t count) {
+    uint64_t logs = 0, bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        logs += slices[i].log_count;
+        for (size_t j = 0; j < slices[i].log_count; j++) bytes += slices[i].logs[j].size_bytes;
+    }
+    return report_join(
+        report, json_pack("{so so}", "logs", report_count(logs), "log_bytes", report_count(bytes)));
+}
+
 json_t *describe_layout(const struct table *table) {
     const struct layout *layout = &table->layout;
     bool by_event = layout->merge_mode == MERGE_EVENT_TIME;
@@ -46,11 +72,11 @@ json_t *describe_layout(const struct table *table) {
     return json_pack("{so so ss si so so so ss so so so}",
                      "location", report_text(storage_location(table->storage)),
                      "name", report_text(layout->name),
-                     "type", layout->table_type == TABLE_MERGE_ON_READ ? "mor" : "cow",
+                     "type", has_logs(table) ? "mor" : "cow",
                      "table_version", layout->version,
                      "key", report_names(layout->key_fields),
                      "partition", report_names(layout->partition_fields),
-                     "order_by", report_text(layout->ordering_field),
+                     "order_by", report_ordering(layout->ordering_fields),
                      "merge_mode", by_event ? "event-time" : "commit-time",
                      "index", report_text(index_kind_name(table->settings.index)),
                      "timeline_zone", report_text(layout->timeline_zone),
@@ -93,18 +119,21 @@ static lochan_status describe(struct call *call, json_t **out, lochan_error *err
     TRY(read_snapshot(call, &snapshot, err));
     const struct file_slice *files = snapshot.list.files;
     uint64_t partitions = 0, bytes = 0, rows = 0;
+    bool knows_rows = true; /* only a merge would tell what logs add and delete */
     for (size_t i = 0; i < snapshot.list.count; i++) {
         partitions += i == 0 || strcmp(files[i].partition, files[i - 1].partition) != 0;
         bytes += files[i].size_bytes;
         rows += snapshot.rows[i];
+        knows_rows &= !files[i].log_count;
     }
     // clang-format off
     json_t *size = json_pack("{so so so so}",
                              "partitions", report_count(partitions),
                              "files", report_count(snapshot.list.count),
                              "bytes", report_count(bytes),
-                             "rows", report_count(rows));
+                             "rows", report_count_if(knows_rows, rows));
     // clang-format on
+    if (has_logs(call->table)) size = with_log_totals(size, files, snapshot.list.count);
     *out = report_join(report_join(describe_layout(call->table), size),
                        report_activity(&call->table->timeline));
     return LOCHAN_OK;
@@ -151,23 +180,46 @@ static lochan_status list_instants(struct call *call, json_t **out, lochan_error
     return status;
 }
 
+static json_t *report_slice(const struct file_slice *slice, uint64_t rows) {
+    // clang-format off
+    return json_pack("{so so so so so so}",
+                     "partition", report_text(slice->partition),
+                     "file_id", report_text(slice->file_id),
+                     "instant", report_text(slice->instant),
+                     "rows", report_count(rows),
+                     "bytes", report_count(slice->size_bytes),
+                     "path", report_text(slice->path));
+    // clang-format on
+}
+
+static json_t *report_log(const struct file_slice *slice, const struct log_file *log) {
+    // clang-format off
+    return json_pack("{so so so so}",
+                     "file_id", report_text(slice->file_id),
+                     "instant", report_text(log->instant),
+                     "bytes", report_count(log->size_bytes),
+                     "path", report_text(log->path));
+    // clang-format on
+}
+
 static lochan_status list_files(struct call *call, json_t **out, lochan_error *err) {
     struct snapshot snapshot;
     TRY(read_snapshot(call, &snapshot, err));
-    json_t *files = json_array();
+    bool with_logs = has_logs(call->table);
+    json_t *files = json_array(), *logs = with_logs ? json_array() : NULL;
     for (size_t i = 0; i < snapshot.list.count; i++) {
-        const struct file_slice *file = &snapshot.list.files[i];
-        // clang-format off
-        report_append(&files, json_pack("{so so so so so so}",
-                                        "partition", report_text(file->partition),
-                                        "file_id", report_text(file->file_id),
-                                        "instant", report_text(file->instant),
-                                        "rows", report_count(snapshot.rows[i]),
-                                        "bytes", report_count(file->size_bytes),
-                                        "path", report_text(file->path)));
-        // clang-format on
+        const struct file_slice *slice = &snapshot.list.files[i];
+        json_t *file = report_slice(slice, snapshot.rows[i]);
+        if (with_logs)
+            file = report_join(
+                with_log_totals(file, slice, 1),
+                json_pack("{so}", "pending_compaction", report_text(slice->pending_compaction)));
+        report_append(&files, file);
+        for (size_t j = 0; j < slice->log_count; j++)
+            report_append(&logs, report_log(slice, &slice->logs[j]));
     }
     *out = json_pack("{so}", "files", files);
+    if (with_logs) *out = report_join(*out, json_pack("{so}", "logs", logs));
     return LOCHAN_OK;
 }
 

@@ -65,10 +65,10 @@ static const char *nonempty(const struct properties *properties, const char *key
 static lochan_status check_version(const struct properties *properties, bool writing,
                                    lochan_error *err) {
     int version = layout_version(properties);
-    if (!version || (writing && version != 8)) {
+    if (!version || (writing && version == 6)) {
         const char *text = option_stored(properties, OPTION_VERSION);
         return error_set(err, LOCHAN_UNSUPPORTED,
-                         "this is table version %s: lochan writes version 8, and reads 6, 8 and 9",
+                         "this is table version %s: lochan writes 8 and 9, and also reads 6",
                          text ? text : "0");
     }
     const char *key = "hoodie.timeline.layout.version", *layout = nonempty(properties, key);
@@ -99,8 +99,7 @@ static lochan_status check_properties(const struct properties *properties, bool 
     }
     const char *ordering = option_stored(properties, OPTION_ORDER_BY);
     if (writing && ordering && strchr(ordering, ','))
-        return refuse("several ordering fields", "hoodie.table.ordering.fields", ordering, true,
-                      err);
+        return refuse("several ordering fields", PROPERTY_ORDERING_FIELDS, ordering, true, err);
     return LOCHAN_OK;
 }
 

@@ -81,8 +81,12 @@ static lochan_status read_merging(struct table *table, lochan_error *err) {
 static struct key_spelling spelling_of(const struct table *table) {
     const char *text = option_stored(&table->properties, OPTION_KEY_TIMESTAMPS);
     const struct choice *timestamps = text ? option_choice(OPTION_KEY_TIMESTAMPS, text) : NULL;
+    const struct layout *layout = &table->layout;
+    bool names_by_default = layout->version == 9 && !strcmp(layout->key_generator, "COMPLEX");
     return (struct key_spelling){
-        .names_single_field = stored_is(table, OPTION_BARE_KEY, "false"),
+        .names_single_field = option_stored(&table->properties, OPTION_BARE_KEY)
+                                  ? stored_is(table, OPTION_BARE_KEY, "false")
+                                  : names_by_default,
         .timestamps = timestamps ? (enum timestamp_spelling)timestamps->code : TIMESTAMPS_RAW,
     };
 }
@@ -109,7 +113,6 @@ lochan_status layout_read(struct table *table, lochan_error *err) {
     layout->has_meta_fields = !meta_fields || strcasecmp(meta_fields, "false") != 0;
     layout->hive_style = stored_is(table, OPTION_HIVE_STYLE, "true");
     layout->url_encoded = stored_is(table, OPTION_URL_ENCODE, "true");
-    layout->spelling = spelling_of(table);
     layout->timeline_zone = stored_is(table, OPTION_TIMELINE_CLOCK, "UTC")
                                 ? "UTC"
                                 : option_stored(properties, OPTION_TIMELINE_ZONE);
@@ -117,6 +120,7 @@ lochan_status layout_read(struct table *table, lochan_error *err) {
     TRY(read_fields(table, OPTION_KEY, &layout->key_fields, err));
     TRY(read_fields(table, OPTION_PARTITION, &layout->partition_fields, err));
     layout->key_generator = key_generator_of(table);
+    layout->spelling = spelling_of(table);
     TRY(read_partition_kinds(table, err));
     return read_merging(table, err);
 }

@@ -7,6 +7,8 @@
 #include "table/table.h"
 
 #define PROPERTY_CREATE_SCHEMA "hoodie.table.create.schema"
+/* Version 9's name for hoodie.table.precombine.field. */
+#define PROPERTY_ORDERING_FIELDS "hoodie.table.ordering.fields"
 /* Present if lochan created the table. */
 #define PROPERTY_CREATOR "lochan.table.creator"
 /* Present once another writer's files, and its stored keys, have been examined. */

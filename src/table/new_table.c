@@ -8,6 +8,8 @@
 static lochan_status set_option(struct table *table, enum option_id id, const char *value,
                                 lochan_error *err) {
     if (!value || !*value) return LOCHAN_OK;
+    if (id == OPTION_ORDER_BY && layout_version(&table->properties) == 9)
+        return table_set_property(table, PROPERTY_ORDERING_FIELDS, value, err);
     const struct option *option = &option_catalogue[id];
     struct option_key key = option_key(id);
     return table_set_property(table, option->is_hudi_property ? option->name : key.text, value,
@@ -38,9 +40,11 @@ static lochan_status name_after_folder(struct table *table, lochan_error *err) {
 }
 
 static lochan_status set_fixed_properties(struct table *table, lochan_error *err) {
+    TRY(set_default(table, OPTION_VERSION, "8", err));
+    bool is_9 = layout_version(&table->properties) == 9;
     const struct property entries[] = {
-        {"hoodie.table.version", "8"},
-        {"hoodie.table.initial.version", "8"},
+        {"hoodie.table.initial.version", is_9 ? "9" : "8"},
+        {"hoodie.table.format", is_9 ? "native" : NULL},
         {"hoodie.timeline.layout.version", "2"},
         {"hoodie.timeline.path", "timeline"},
         {"hoodie.timeline.history.path", "history"},
@@ -71,7 +75,8 @@ static lochan_status set_timeline_clock(struct table *table, lochan_error *err) 
     return set_default(table, OPTION_TIMELINE_CLOCK, other_zone ? "LOCAL" : "UTC", err);
 }
 
-/* Hudi refuses a table whose mode, strategy and payload class do not agree. */
+/* Hudi refuses a table whose mode, strategy and payload class do not agree. Version 9 has only the
+ * mode. */
 static lochan_status set_merging(struct table *table, lochan_error *err) {
     static const struct property by_mode[][3] = {
         [MERGE_COMMIT_TIME] = {{"hoodie.record.merge.mode", "COMMIT_TIME_ORDERING"},
@@ -88,12 +93,12 @@ static lochan_status set_merging(struct table *table, lochan_error *err) {
     const struct layout *layout = &table->layout;
     const char *asked = table->options->values[OPTION_MERGE_MODE];
     if (layout->ordering_fields.count > 1)
-        return error_set(err, LOCHAN_UNSUPPORTED, "%s takes one column in table version 8",
+        return error_set(err, LOCHAN_UNSUPPORTED, "%s takes one column",
                          table->options->names[OPTION_ORDER_BY]);
     /* Without an ordering field both modes let the later write win; the one asked for is kept, so
      * that the same options can be given again. */
     int64_t mode = asked ? option_number(OPTION_MERGE_MODE, asked) : layout->merge_mode;
-    return set_all(table, by_mode[mode], COUNT_OF(by_mode[0]), err);
+    return set_all(table, by_mode[mode], layout->version == 9 ? 1 : COUNT_OF(by_mode[0]), err);
 }
 
 static const char *key_generator_fault(const struct table *table) {
@@ -120,9 +125,15 @@ static lochan_status set_key_generator(struct table *table, lochan_error *err) {
                          table->layout.key_generator, fault);
     TRY(set_option(table, OPTION_KEY_GENERATOR, table->layout.key_generator, err));
     if (!layout_uses(table, OPTION_BARE_KEY)) return LOCHAN_OK;
-    /* Hudi 1.0.2 writes the bare value. Later releases do if this property tells them to. */
+    /* Hudi 1.0.2 writes the bare value. Later releases do if this property tells them to, but never
+     * in version 9. */
     const char *bare = table->options->values[OPTION_BARE_KEY];
-    return set_option(table, OPTION_BARE_KEY, bare ? bare : "true", err);
+    if (table->layout.version == 8)
+        return set_option(table, OPTION_BARE_KEY, bare ? bare : "true", err);
+    if (bare && !strcmp(bare, "true"))
+        return error_set(err, LOCHAN_USAGE, "%s cannot be true in table version 9",
+                         table->options->names[OPTION_BARE_KEY]);
+    return set_option(table, OPTION_BARE_KEY, "false", err);
 }
 
 static lochan_status set_time_folders(struct table *table, lochan_error *err) {

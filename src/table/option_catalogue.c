@@ -23,7 +23,8 @@ static const struct choice table_types[] = {
 
 static const struct choice table_versions[] = {
     {"8", 8, NULL},
-    {"9", CHOICE_UNSUPPORTED, "1 2 3 4 5 6 7"},
+    {"9", 9, NULL},
+    {"6", CHOICE_UNSUPPORTED, "1 2 3 4 5 7"},
     {0},
 };
 

@@ -243,7 +243,8 @@ lochan_status spelling_settle(struct table *table, lochan_error *err) {
     if (disputed) TRY_OR_DONE(sample_recent_writes(&sample, table, err));
     if (sample.rows.row_count)
         status = choose(table, &sample.rows, err);
-    else if (is_open(table, OPTION_BARE_KEY) && layout_uses(table, OPTION_BARE_KEY))
+    else if (table->layout.version == 8 && is_open(table, OPTION_BARE_KEY) &&
+             layout_uses(table, OPTION_BARE_KEY))
         status = refuse_unknown_form(table, err);
 done:
     batch_release(&sample.rows);

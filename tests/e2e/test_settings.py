@@ -345,7 +345,8 @@ def test_the_shape_of_another_writers_lists_is_learnt(lochan, table):
     [
         ({"hoodie.table.type": "OTHER"}, "unknown type", False),
         ({"hoodie.table.version": "5"}, "version 5", False),
-        ({"hoodie.table.version": "9"}, "version 9", True),
+        ({"hoodie.table.precombine.field": "ts,v"}, "several ordering fields", True),
+        ({"hoodie.table.partial.update.mode": "IGNORE_DEFAULTS"}, "partial-update mode", True),
         ({"hoodie.table.metadata.partitions": "files"}, "metadata table", True),
         ({"hoodie.table.cdc.enabled": "true"}, "change data capture", True),
         ({"hoodie.bootstrap.base.path": "/old"}, "bootstrap", False),
