@@ -43,6 +43,10 @@ static inline uint32_t cursor_be32(struct cursor *cursor) {
     return __builtin_bswap32(cursor_le32(cursor));
 }
 
+static inline uint64_t cursor_be64(struct cursor *cursor) {
+    return __builtin_bswap64(cursor_le64(cursor));
+}
+
 static inline uint64_t cursor_varint(struct cursor *cursor) {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {

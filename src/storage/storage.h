@@ -99,6 +99,11 @@ lochan_status storage_open_local_reader(const char *path, struct storage_reader 
 /* Moves the descriptor of a regular file, also on failure. */
 lochan_status storage_reader_from_descriptor(int descriptor, const char *name,
                                              struct storage_reader **out, lochan_error *err);
+/* Part of `whole`, as a file of its own with the same name. `whole` is borrowed until it is closed.
+ */
+lochan_status storage_reader_from_range(struct storage_reader *whole, uint64_t offset,
+                                        uint64_t size, struct storage_reader **out,
+                                        lochan_error *err);
 uint64_t storage_reader_size(const struct storage_reader *reader);
 /* For messages. */
 const char *storage_reader_name(const struct storage_reader *reader);

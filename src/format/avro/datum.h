@@ -32,4 +32,18 @@ static inline uint64_t avro_take_block_count(struct cursor *cursor) {
     return 0 - (uint64_t)count;
 }
 
+/* A decimal's unscaled value: two's complement, most significant byte first. False if there are no
+ * bytes, or it does not fit. */
+static inline bool avro_decimal_from_bytes(struct bytes raw, int128 *out) {
+    if (raw.size == 0) return false;
+    uint8_t sign = raw.data[0] & 0x80 ? 0xff : 0;
+    size_t at = 0;
+    for (; raw.size - at > sizeof *out; at++)
+        if (raw.data[at] != sign || (raw.data[at + 1] ^ sign) & 0x80) return false;
+    uint128 value = sign ? ~(uint128)0 : 0;
+    for (; at < raw.size; at++) value = value << 8 | raw.data[at];
+    *out = (int128)value;
+    return true;
+}
+
 #endif

@@ -29,6 +29,8 @@ struct log_block {
     const char *positions;          /* a Roaring bitmap in base64 */
     const char *positions_instant;  /* of the base file that they refer to */
     bool partial;                   /* columns that the schema lacks keep their values */
+    bool has_checksum;              /* as in the blocks that lochan writes */
+    uint64_t checksum;              /* of the content; it is verified as that is read */
 };
 
 struct log_reader;
@@ -62,7 +64,8 @@ void log_schemas_close(struct log_schemas *schemas);
  * the block that match (as by field_match) a child of `wanted`, of which only the names count; NULL
  * wants all. A wanted column that the block lacks is left out: batch_conform with CONFORM_STORED
  * makes it null. An origin's `first_row` counts from the start of the block. The content is read a
- * piece at a time. A damaged block is LOCHAN_CORRUPT and an HFile block LOCHAN_UNSUPPORTED. */
+ * piece at a time, so only a source that is read to its end has passed its checksum. A damaged
+ * block is LOCHAN_CORRUPT and an HFile block LOCHAN_UNSUPPORTED. */
 lochan_status log_block_rows(struct log_reader *reader, const struct log_block *block,
                              struct log_schemas *schemas, const struct field *wanted,
                              struct row_source **out, lochan_error *err);
