@@ -1,5 +1,6 @@
 /* Telling what kind of file a path names, and describing it. */
 #include "api/input.h"
+#include "api/inspect_log.h"
 #include "api/inspect_parquet.h"
 #include "api/report.h"
 #include "format/avro/container.h"
@@ -60,12 +61,15 @@ static lochan_status inspect_file(struct call *call, const char *path, json_t **
         status = parquet_open(file, &parquet, err);
         file = NULL;
         if (status == LOCHAN_OK) status = inspect_parquet(parquet, out, err);
+    } else if (bytes_is(magic, "#HUD")) {
+        status = inspect_log(file, out, err);
+        file = NULL;
     } else if (is_named_as_instant(path) || bytes_is(magic, "Obj\1")) {
         status = inspect_instant(call, file, out, err);
     } else {
         status = error_set(err, LOCHAN_REFUSED,
-                           "%s is neither a Parquet file nor an instant's; --rows shows the rows "
-                           "of CSV and JSON Lines",
+                           "%s is not a Parquet, log or instant file; --rows shows the rows of "
+                           "CSV and JSON Lines",
                            path);
     }
 done:
