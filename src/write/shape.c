@@ -115,6 +115,35 @@ static lochan_status require_fields(const struct row_source *source, struct name
     return LOCHAN_OK;
 }
 
+/* NULL if there is no such field. */
+static lochan_status find_field(const struct field *schema, const char *dotted_name,
+                                struct arena *arena, const struct field **out, lochan_error *err) {
+    struct column_path path;
+    TRY(find_path(schema, dotted_name, arena, &path, err));
+    for (size_t i = 0; i < path.depth; i++) schema = &schema->children[path.steps[i]];
+    *out = path.depth ? schema : NULL;
+    return LOCHAN_OK;
+}
+
+/* A data frame turns whole numbers into reals unasked, and as text 7.0 would not find 7. */
+static lochan_status refuse_reals_as_text(const struct table *table,
+                                          const struct row_source *source, struct name_list fields,
+                                          struct arena *arena, lochan_error *err) {
+    for (size_t i = 0; i < fields.count; i++) {
+        const struct field *given, *stored;
+        TRY(find_field(source->schema, fields.names[i], arena, &given, err));
+        TRY(find_field(table->schema, fields.names[i], arena, &stored, err));
+        if (given && stored && stored->type == TYPE_STRING &&
+            (given->type == TYPE_FLOAT || given->type == TYPE_DOUBLE))
+            return error_set(
+                err, LOCHAN_REFUSED,
+                "%s: column %s is %s, but the table finds rows by it as text, in which "
+                "7.0 is not 7; give it as text or whole numbers",
+                source->name, fields.names[i], field_type_name(given).text);
+    }
+    return LOCHAN_OK;
+}
+
 static lochan_status admit_source(const struct table *table, const struct row_source *source,
                                   const struct write_shape *shape, struct arena *arena,
                                   lochan_error *err) {
@@ -273,6 +302,8 @@ lochan_status shape_decide(const struct table *table, enum operation operation,
         TRY(require_fields(sources[i], table->layout.key_fields, "key", arena, err));
         TRY(require_fields(sources[i], table->layout.partition_fields, "partition path", arena,
                            err));
+        TRY(refuse_reals_as_text(table, sources[i], table->layout.key_fields, arena, err));
+        TRY(refuse_reals_as_text(table, sources[i], table->layout.partition_fields, arena, err));
     }
     struct field *staged;
     if (operation == OPERATION_DELETE)

@@ -255,3 +255,15 @@ def test_no_flag_excuses_the_ordering_column(lochan, table, flags):
     lochan.write("upsert", table, rows([1]), *LAYOUT)
     done = lochan("upsert", table, lochan.batch({"id": [1]}), *flags, status=3)
     assert "has no column ts, which is part of the table's ordering" in done.stderr
+
+
+@pytest.mark.parametrize("operation", ["upsert", "delete"])
+@pytest.mark.parametrize("column", ["id", "p"])
+def test_a_real_does_not_stand_in_for_text_that_finds_a_row(lochan, table, operation, column):
+    row = {"id": "7", "p": "7"}
+    lochan.write("upsert", table, [row], "--key", "id", "--partition", "p")
+    done = lochan(operation, table, lochan.batch([{**row, column: 7.0}]), status=3)
+    assert f"column {column} is double" in done.stderr
+    assert lochan.write(operation, table, [{**row, column: 7}])[
+        "updated" if operation == "upsert" else "deleted"
+    ]
