@@ -207,6 +207,10 @@ static lochan_status shape_rows(const struct table *table, struct row_source *co
         column->nullable |= kept[i];
         shape->is_partial |= kept[i];
     }
+    if (shape->is_partial && shape->operation == OPERATION_OVERWRITE)
+        return error_set(err, LOCHAN_REFUSED,
+                         "an overwrite keeps no stored value, so it cannot do --missing keep; use "
+                         "upsert, or --missing null");
     for (size_t i = 0; i < source_count; i++)
         if (has_columns(sources[i])) TRY(admit_source(table, sources[i], shape, arena, err));
     size_t fixed = column_fixed_by_key(&table->layout, schema);

@@ -267,3 +267,10 @@ def test_a_real_does_not_stand_in_for_text_that_finds_a_row(lochan, table, opera
     assert lochan.write(operation, table, [{**row, column: 7}])[
         "updated" if operation == "upsert" else "deleted"
     ]
+
+
+def test_an_overwrite_cannot_keep_missing_columns(lochan, table):
+    lochan.write("upsert", table, rows([1], v="kept"), *LAYOUT)
+    done = lochan("overwrite", table, lochan.batch(rows([1], 2)), "--missing", "keep", status=3)
+    assert "cannot do --missing keep" in done.stderr
+    assert stored(lochan, table) == rows([1], v="kept")
