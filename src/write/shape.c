@@ -144,6 +144,21 @@ static lochan_status refuse_reals_as_text(const struct table *table,
     return LOCHAN_OK;
 }
 
+/* Hudi's names keep no character beyond ASCII, so `price £` matches what was made from `price €`.
+ */
+static void warn_of_loose_names(const struct table *table, const struct field *given) {
+    for (size_t i = 0; table->exists && given && i < given->child_count; i++) {
+        const char *name = given->children[i].name, *rest = name;
+        while (*rest && !(*rest & 0x80)) rest++;
+        size_t index = *rest ? field_match(table->schema, name) : FIELD_ABSENT;
+        if (index != FIELD_ABSENT && strcmp(name, table->schema->children[index].name) != 0)
+            context_warn(table->context,
+                         "column '%s' is taken for the table's %s, which other names would match "
+                         "too; name it so to be sure",
+                         name, table->schema->children[index].name);
+    }
+}
+
 static lochan_status admit_source(const struct table *table, const struct row_source *source,
                                   const struct write_shape *shape, struct arena *arena,
                                   lochan_error *err) {
@@ -185,6 +200,7 @@ static lochan_status shape_rows(const struct table *table, struct row_source *co
                                 struct field **staged, lochan_error *err) {
     const struct field *given;
     TRY(all_data_columns(sources, source_count, table->schema, arena, &given, err));
+    warn_of_loose_names(table, given);
     if (given && table->settings.add_columns)
         TRY(schema_admit(table->context, table->schema, given, (struct schema_policy){true, true},
                          arena, &shape->table_schema, err));

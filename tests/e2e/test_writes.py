@@ -274,3 +274,10 @@ def test_an_overwrite_cannot_keep_missing_columns(lochan, table):
     done = lochan("overwrite", table, lochan.batch(rows([1], 2)), "--missing", "keep", status=3)
     assert "cannot do --missing keep" in done.stderr
     assert stored(lochan, table) == rows([1], v="kept")
+
+
+def test_a_name_that_matches_only_by_its_length_gets_a_warning(lochan, table):
+    lochan.write("upsert", table, {"id": [1], "名前": ["a"], "a b": [1]}, "--key", "id")
+    done = lochan("upsert", table, lochan.batch({"id": [1], "住所": ["b"], "a b": [1]}))
+    assert "column '住所' is taken for the table's __," in done.stderr
+    assert done.stderr.count("warning") == 1
