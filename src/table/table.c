@@ -19,7 +19,12 @@ lochan_status table_set_property(struct table *table, const char *key, const cha
 /* Sets `out` to something in the root that no creator of a table leaves there, or to NULL. */
 static lochan_status find_stray_entry(struct table *table, const char **out, lochan_error *err) {
     struct storage_listing listing;
+    struct storage_entry root;
     *out = NULL;
+    if (storage_stat(table->storage, "", &root, NULL) == LOCHAN_OK && !root.is_folder)
+        return error_set(err, LOCHAN_REFUSED,
+                         "%s is a file, not a table's folder; the table comes before the files",
+                         storage_location(table->storage));
     TRY(storage_list(table->storage, "", &table->arena, &listing, err));
     for (size_t i = 0; i < listing.count && !*out; i++) {
         const char *name = listing.entries[i].name;

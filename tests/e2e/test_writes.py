@@ -281,3 +281,8 @@ def test_a_name_that_matches_only_by_its_length_gets_a_warning(lochan, table):
     done = lochan("upsert", table, lochan.batch({"id": [1], "住所": ["b"], "a b": [1]}))
     assert "column '住所' is taken for the table's __," in done.stderr
     assert done.stderr.count("warning") == 1
+
+
+def test_a_file_in_the_place_of_the_table_is_refused(lochan, table):
+    done = lochan("upsert", lochan.batch(rows([1])), table, *LAYOUT, status=3)
+    assert "is a file, not a table's folder" in done.stderr
