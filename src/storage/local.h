@@ -13,7 +13,7 @@ lochan_status local_storage_open(const char *path, struct storage **out, lochan_
 /* ---- unsynced.c: what the next storage_sync owes. Thread-safe. Paths are absolute. ---- */
 
 /* A file stays open until it is synced, because the kernel may forget a failed writeback once
- * nobody has the file open. Beyond this many, the oldest is synced early. */
+ * nobody has the file open. Beyond this many, they are synced early, side by side. */
 #define UNSYNCED_MAX_FILES 64
 
 struct unsynced_file {

@@ -23,15 +23,26 @@ lochan_status local_sync_folder(const char *path, lochan_error *err) {
     return code ? sync_failed(code, path, err) : LOCHAN_OK;
 }
 
-static void forget_file(struct unsynced_file file) {
-    close(file.descriptor);
-    mem_free(file.path);
+static void forget_files(struct unsynced *unsynced) {
+    while (unsynced->file_count) {
+        struct unsynced_file file = unsynced->files[--unsynced->file_count];
+        close(file.descriptor);
+        mem_free(file.path);
+    }
 }
 
 static void forget_all(struct unsynced *unsynced) {
-    while (unsynced->file_count) forget_file(unsynced->files[--unsynced->file_count]);
+    forget_files(unsynced);
     name_set_release(&unsynced->folders);
     unsynced->folders = (struct name_set){0};
+}
+
+static lochan_status sync_one(void *argument, size_t index, lochan_error *err) {
+    const struct unsynced *unsynced = argument;
+    if (index < unsynced->file_count)
+        return local_sync_file(unsynced->files[index].descriptor, unsynced->files[index].path, err);
+    struct bytes folder = name_set_get(&unsynced->folders, index - unsynced->file_count);
+    return local_sync_folder((const char *)folder.data, err);
 }
 
 lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const char *path,
@@ -43,13 +54,11 @@ lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const
     }
     lochan_status status = LOCHAN_OK;
     pthread_mutex_lock(&unsynced->mutex);
-    struct unsynced_file *files = unsynced->files;
     if (unsynced->file_count == UNSYNCED_MAX_FILES) {
-        status = local_sync_file(files[0].descriptor, files[0].path, err);
-        forget_file(files[0]);
-        memmove(files, files + 1, --unsynced->file_count * sizeof *files);
+        status = local_overlap(unsynced->file_count, sync_one, unsynced, err);
+        forget_files(unsynced);
     }
-    files[unsynced->file_count++] = file;
+    unsynced->files[unsynced->file_count++] = file;
     pthread_mutex_unlock(&unsynced->mutex);
     return status;
 }
@@ -70,14 +79,6 @@ lochan_status local_overlap(size_t count, pool_task task, void *argument, lochan
     lochan_status status = pool_run(pool, count, task, argument, err);
     pool_close(pool);
     return status;
-}
-
-static lochan_status sync_one(void *argument, size_t index, lochan_error *err) {
-    const struct unsynced *unsynced = argument;
-    if (index < unsynced->file_count)
-        return local_sync_file(unsynced->files[index].descriptor, unsynced->files[index].path, err);
-    struct bytes folder = name_set_get(&unsynced->folders, index - unsynced->file_count);
-    return local_sync_folder((const char *)folder.data, err);
 }
 
 lochan_status unsynced_flush(struct unsynced *unsynced, lochan_error *err) {
