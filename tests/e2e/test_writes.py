@@ -224,7 +224,9 @@ def test_nested_key_and_ordering_fields(lochan, table):
         (("", "y"), ("__empty__", "y"), "a"),
     ],
 )
-def test_two_rows_never_share_a_key_of_several_fields(lochan, table, operation, first, twin, column):
+def test_two_rows_never_share_a_key_of_several_fields(
+    lochan, table, operation, first, twin, column
+):
     harmless = ("1,c:2,b", "__null__x")
     kept = [dict(zip("ab", key, strict=True)) for key in (harmless, first)]
     lochan.write("upsert", table, kept, "--key", "a,b")
