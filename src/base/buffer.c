@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/digits.h"
 #include "base/memory.h"
@@ -58,6 +59,15 @@ const char *buffer_text(struct buffer *buffer) {
     if (buffer->failed || !buffer_reserve(buffer, 1)) return NULL;
     buffer->data[buffer->size] = 0;
     return (const char *)buffer->data;
+}
+
+void buffer_sort(struct buffer *buffer, size_t item_size,
+                 int (*compare)(const void *a, const void *b)) {
+    for (size_t at = item_size; at < buffer->size; at += item_size) {
+        if (compare(buffer->data + at - item_size, buffer->data + at) <= 0) continue;
+        qsort(buffer->data, buffer->size / item_size, item_size, compare);
+        return;
+    }
 }
 
 void buffer_release(struct buffer *buffer) {

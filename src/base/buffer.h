@@ -73,6 +73,10 @@ static inline void buffer_clear(struct buffer *buffer) {
     buffer->failed = false;
 }
 
+/* Sorts the items of an array, which costs one pass if they are in order already. */
+void buffer_sort(struct buffer *buffer, size_t item_size,
+                 int (*compare)(const void *a, const void *b));
+
 void buffer_release(struct buffer *buffer);
 
 /* Copies `size` bytes and up to 31 more, so both sides need slack. Faster than memcpy for the

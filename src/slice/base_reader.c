@@ -57,6 +57,28 @@ done:
     return status;
 }
 
+lochan_status base_match_keys(void *argument, const struct column *stored, uint64_t first,
+                              lochan_error *err) {
+    /* Hashing a stride of keys before probing lets the cache misses of a large set overlap. */
+    enum { STRIDE = 32 };
+    const struct key_search *search = argument;
+    for (size_t begin = 0; begin < stored->length; begin += STRIDE) {
+        uint64_t hashes[STRIDE];
+        size_t count = MIN(STRIDE, stored->length - begin);
+        for (size_t i = 0; i < count; i++) {
+            hashes[i] = hash_bytes(column_bytes(stored, begin + i));
+            key_set_prefetch(search->keys, hashes[i]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            struct base_match match = {
+                first + begin + i,
+                key_set_find(search->keys, column_bytes(stored, begin + i), hashes[i])};
+            if (match.key != KEY_ABSENT) buffer_append(search->matches, &match, sizeof match);
+        }
+    }
+    return buffer_status(search->matches, err);
+}
+
 lochan_status base_take(struct parquet_reader *reader, const uint64_t *positions, size_t count,
                         struct batch *out, lochan_error *err) {
     const struct field *schema = parquet_schema(reader);

@@ -2,6 +2,7 @@
 #ifndef LOCHAN_SLICE_BASE_READER_H
 #define LOCHAN_SLICE_BASE_READER_H
 
+#include "column/key_set.h"
 #include "format/parquet/reader.h"
 #include "table/file_view.h"
 
@@ -19,6 +20,21 @@ typedef lochan_status (*key_visitor)(void *argument, const struct column *keys, 
  * refused, because no index could find it. */
 lochan_status base_visit_keys(struct parquet_reader *reader, const struct row_range *ranges,
                               size_t range_count, key_visitor visit, void *argument,
+                              lochan_error *err);
+
+/* A base row that has one of the keys. */
+struct base_match {
+    uint64_t position;
+    uint32_t key; /* its number in the key set */
+};
+
+struct key_search {
+    const struct key_set *keys;
+    struct buffer *matches; /* struct base_match */
+};
+
+/* A key_visitor, whose argument is a struct key_search. */
+lochan_status base_match_keys(void *argument, const struct column *stored, uint64_t first,
                               lochan_error *err);
 
 /* Replaces the rows of `out`, whose schema has one of the table's top-level columns, with that

@@ -117,35 +117,38 @@ const struct parquet_footer *base_writer_previous(const struct base_writer *writ
     return parquet_footer(writer->previous);
 }
 
-/* Makes `rows` the input, each with the next sequence number: <instant>_<task>_<counter>. */
-static lochan_status take_rows(struct base_writer *writer, const struct batch *rows,
-                               lochan_error *err) {
-    for (size_t i = 0; i < rows->schema->child_count; i++)
-        writer->inputs[META_COLUMN_COUNT + i].column = &rows->columns[i];
-    writer->inputs[META_COMMIT_TIME].column = NULL;
-    writer->inputs[META_COMMIT_SEQNO].column = &writer->sequence_numbers;
-
+lochan_status row_counter_take(struct row_counter *counter, const char *instant, size_t count,
+                               struct column *numbers, lochan_error *err) {
     char prefix[INSTANT_TEXT_BYTES + 32] = "";
-    size_t prefix_size = (size_t)snprintf(prefix, sizeof prefix, "%s_%u_", writer->format->instant,
-                                          writer->counter->task);
-    struct column *numbers = &writer->sequence_numbers;
+    size_t prefix_size = (size_t)snprintf(prefix, sizeof prefix, "%s_%u_", instant, counter->task);
     column_clear(numbers);
-    int32_t *offsets = buffer_extend(&numbers->offsets, rows->row_count * sizeof *offsets);
-    if (!offsets || !buffer_reserve(&numbers->values, rows->row_count * (prefix_size + 20)))
+    int32_t *offsets = buffer_extend(&numbers->offsets, count * sizeof *offsets);
+    if (!offsets || !buffer_reserve(&numbers->values, count * (prefix_size + 20)))
         return error_no_memory(err);
     uint8_t *text = numbers->values.data;
-    uint64_t first = writer->counter->next;
+    uint64_t first = counter->next;
     size_t end = 0;
-    for (size_t i = 0; i < rows->row_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         copy_with_slack(text + end, (const uint8_t *)prefix, prefix_size);
         end += prefix_size + digits_write(text + end + prefix_size, (int64_t)(first + i));
         offsets[i] = (int32_t)end;
     }
     numbers->values.size = end;
     numbers->too_large = end > INT32_MAX;
-    column_add_rows(numbers, rows->row_count, true);
-    writer->counter->next += rows->row_count;
+    column_add_rows(numbers, count, true);
+    counter->next += count;
     return column_status(numbers, err);
+}
+
+/* Makes `rows` the input, each with the next sequence number. */
+static lochan_status take_rows(struct base_writer *writer, const struct batch *rows,
+                               lochan_error *err) {
+    for (size_t i = 0; i < rows->schema->child_count; i++)
+        writer->inputs[META_COLUMN_COUNT + i].column = &rows->columns[i];
+    writer->inputs[META_COMMIT_TIME].column = NULL;
+    writer->inputs[META_COMMIT_SEQNO].column = &writer->sequence_numbers;
+    return row_counter_take(writer->counter, writer->format->instant, rows->row_count,
+                            &writer->sequence_numbers, err);
 }
 
 static void take_stored_rows(struct base_writer *writer, const struct batch *rows) {

@@ -23,6 +23,11 @@ struct row_counter {
     uint64_t next;
 };
 
+/* Replaces the rows of a string column with the next sequence numbers: <instant>_<task>_<counter>.
+ */
+lochan_status row_counter_take(struct row_counter *counter, const char *instant, size_t count,
+                               struct column *numbers, lochan_error *err);
+
 /* Changes to the rows of one row group. */
 struct row_edits {
     size_t count;

@@ -2,14 +2,8 @@
 #ifndef LOCHAN_SLICE_KEY_STATES_H
 #define LOCHAN_SLICE_KEY_STATES_H
 
-#include "column/key_set.h"
-#include "slice/slice_reader.h"
-
-/* A base row that has one of the keys. */
-struct base_match {
-    uint64_t position;
-    uint32_t key; /* its number in the key set */
-};
+#include "slice/base_reader.h"
+#include "slice/slice_source.h"
 
 struct key_lookup {
     const struct key_set *keys;
@@ -24,7 +18,9 @@ struct key_lookup {
 enum log_outcome { LOG_NOTHING, LOG_ROW, LOG_DELETE };
 
 struct key_state {
-    uint32_t base_rows; /* how many the base file holds, current or not */
+    /* How many the base file holds, current or not. Without record positions, Hudi merges a log
+     * record into only the first of several. */
+    uint32_t base_rows;
     uint32_t live_rows; /* how many a snapshot shows; 0 if the key is absent or deleted */
     enum log_outcome log;
     bool log_wins; /* the outcome stands: it beats every base row, if there is any */

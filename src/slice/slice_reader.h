@@ -3,16 +3,7 @@
 #define LOCHAN_SLICE_SLICE_READER_H
 
 #include "format/parquet/reader.h"
-#include "table/file_view.h"
-
-/* A slice to be merged. Everything is borrowed for as long as the merge lasts. */
-struct slice_source {
-    const struct table *table;
-    const struct file_slice *slice;
-    const struct field *schema; /* the table's, with the meta columns */
-    const char *until;          /* log blocks of a later requested time are left out; may be NULL */
-    uint64_t memory_bytes;      /* for the logs' rows; 0 for no bound */
-};
+#include "slice/slice_source.h"
 
 /* Replaces `ranges`, an array of struct row_range, with the base rows that may be wanted.
  * `sources` holds the file's column for each column of the projection, or FIELD_ABSENT. */

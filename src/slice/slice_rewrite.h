@@ -2,26 +2,8 @@
 #ifndef LOCHAN_SLICE_SLICE_REWRITE_H
 #define LOCHAN_SLICE_SLICE_REWRITE_H
 
-#include "column/key_set.h"
 #include "slice/base_writer.h"
-#include "slice/slice_reader.h"
-
-/* Changes that are made on top of the merged rows, whatever their ordering values. */
-struct key_edits {
-    const struct key_set *keys;
-    /* For each key a row of `rows`, which is added if the key is not live, or PARQUET_DELETE_ROW.
-     */
-    const uint32_t *sources;
-    const struct batch *rows; /* the data columns, complete; they get the new file's instant */
-};
-
-/* What was merged, as a compaction's write stat reports it. */
-struct log_counts {
-    uint64_t files, size_bytes;
-    uint64_t blocks, corrupt_blocks, rollback_blocks;
-    uint64_t records; /* rows and deletes in the blocks that count */
-    uint64_t keys;    /* distinct ones among them */
-};
+#include "slice/slice_source.h"
 
 struct slice_rewrite {
     const struct base_format *format; /* its `kept` is not used, and may be NULL */

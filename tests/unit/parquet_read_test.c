@@ -240,7 +240,7 @@ static void no_columns_count_rows_without_reading(void **state) {
     (void)state;
     struct test_file file = load("alltypes_tiny_pages");
     const struct row_range ranges[] = {{5, 5}, {7, 10}, {10, 12}, {7000, TINY_PAGES_ROWS}};
-    struct parquet_selection selection = {(size_t[]){0}, 0, ranges, COUNT_OF(ranges)};
+    struct parquet_selection selection = {(size_t[]){0}, 0, ranges, COUNT_OF(ranges), false};
     struct parquet_reader *reader;
     struct row_cursor cursor = {0};
     struct batch batch;

@@ -131,6 +131,10 @@ struct parquet_row_group {
     struct parquet_chunk *chunks; /* one for each leaf */
 };
 
+static inline uint64_t row_group_end(const struct parquet_row_group *group) {
+    return group->first_row + group->row_count;
+}
+
 struct parquet_key_value {
     struct bytes key, value;
 };

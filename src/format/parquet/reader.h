@@ -62,6 +62,7 @@ struct parquet_selection {
     size_t column_count;
     const struct row_range *rows; /* ascending; NULL for all */
     size_t range_count;
+    bool borrows_reader; /* instead of moving it */
 };
 
 /* A part for each row group. No batch spans two ranges, and its origin's `first_row` is its

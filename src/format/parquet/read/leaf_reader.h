@@ -45,10 +45,6 @@ lochan_status leaf_reader_fit(struct leaf_reader *self, size_t bytes, struct row
 
 /* ---- Between the two files that implement this ---- */
 
-static inline uint64_t row_group_end(const struct parquet_row_group *group) {
-    return group->first_row + group->row_count;
-}
-
 /* Goes to the start of the row group that holds `row`. */
 void leaf_reader_enter_group(struct leaf_reader *self, uint64_t row);
 /* Leaves the page for a later one: at the latest, the one in which `row` starts. */

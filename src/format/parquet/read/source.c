@@ -6,6 +6,7 @@
 struct file_source {
     struct row_source base;
     struct parquet_reader *reader;
+    bool borrows_reader;
     struct arena arena;
     struct field schema;
     size_t *columns;
@@ -102,7 +103,7 @@ static lochan_status claim(struct row_source *base, struct row_part **out, locha
 
 static void close_source(struct row_source *base) {
     struct file_source *source = (struct file_source *)base;
-    parquet_close(source->reader);
+    if (!source->borrows_reader) parquet_close(source->reader);
     arena_release(&source->arena);
     mem_free(source);
 }
@@ -148,19 +149,20 @@ lochan_status parquet_source(struct parquet_reader *reader,
                              const struct parquet_selection *selection, struct row_source **out,
                              lochan_error *err) {
     struct file_source *source = mem_calloc(1, sizeof *source);
+    struct parquet_selection chosen = selection ? *selection : (struct parquet_selection){0};
     *out = NULL;
     if (!source) {
-        parquet_close(reader);
+        if (!chosen.borrows_reader) parquet_close(reader);
         return error_no_memory(err);
     }
     source->reader = reader;
+    source->borrows_reader = chosen.borrows_reader;
     source->base = (struct row_source){
         .schema = &source->schema,
         .name = storage_reader_name(parquet_file(reader)),
         .claim = claim,
         .close = close_source,
     };
-    struct parquet_selection chosen = selection ? *selection : (struct parquet_selection){0};
     lochan_status status = select_columns(source, chosen, err);
     if (status == LOCHAN_OK) status = select_rows(source, chosen, err);
     if (status == LOCHAN_OK)

@@ -1,0 +1,151 @@
+#include "slice/merge.h"
+
+#include "base/memory.h"
+#include "slice/base_reader.h"
+#include "slice/reduction.h"
+
+lochan_status merge_open(struct merge *merge, const struct slice_source *source,
+                         lochan_error *err) {
+    *merge = (struct merge){.source = *source};
+    return log_set_open(&merge->logs, &merge->source, err);
+}
+
+lochan_status merge_open_base(struct merge *merge, lochan_error *err) {
+    if (merge->base || !merge->source.slice->path) return LOCHAN_OK;
+    return base_open(merge->source.table, merge->source.slice, &merge->base, err);
+}
+
+void merge_close(struct merge *merge) {
+    log_set_close(&merge->logs);
+    parquet_close(merge->base);
+    buffer_release(&merge->fallbacks);
+    merge->base = NULL;
+}
+
+/* The work on one shard of the keys. */
+struct decision {
+    struct merge *merge;
+    const struct key_edits *edits;
+    struct reduction reduction;
+    struct buffer matches; /* struct base_match */
+    struct buffer *changes;
+};
+
+static lochan_status match_computed_keys(struct merge *merge, struct key_search *search,
+                                         lochan_error *err) {
+    struct projector projector = {0};
+    struct projected_rows rows = {0};
+    struct batch keys = {0};
+    lochan_status status;
+    TRY_OR_DONE(projector_init(&projector, &merge->source, &(size_t){META_RECORD_KEY}, 1, err));
+    TRY_OR_DONE(batch_init(&keys, &projector.schema, err));
+    TRY_OR_DONE(projected_rows_of_base(&rows, &projector, merge->base, NULL, err));
+    do {
+        TRY_OR_DONE(projected_rows_next(&rows, &keys, err));
+        TRY_OR_DONE(base_match_keys(search, keys.columns, keys.origin.first_row, err));
+    } while (keys.row_count);
+done:
+    projected_rows_close(&rows);
+    batch_release(&keys);
+    projector_release(&projector);
+    return status;
+}
+
+static lochan_status find_base_rows(struct decision *decision, lochan_error *err) {
+    struct merge *merge = decision->merge;
+    struct key_search search = {decision->reduction.keys, &decision->matches};
+    if (!merge->source.slice->path || key_set_count(search.keys) == 0) return LOCHAN_OK;
+    TRY(merge_open_base(merge, err));
+    if (!merge->source.table->layout.has_meta_fields)
+        return match_computed_keys(merge, &search, err);
+    struct row_range all = {0, parquet_footer(merge->base)->row_count};
+    return base_visit_keys(merge->base, &all, 1, base_match_keys, &search, err);
+}
+
+/* Sets `record` if the key is edited. */
+static bool find_edit(const struct decision *decision, uint32_t key, uint32_t *record) {
+    const struct key_edits *edits = decision->edits;
+    if (!edits) return false;
+    struct bytes text = column_bytes(&decision->reduction.keys->keys, key);
+    uint32_t edit = key_set_find(edits->keys, text, hash_bytes(text));
+    if (edit == KEY_ABSENT) return false;
+    uint32_t row = edits->sources[edit];
+    *record = row == PARQUET_DELETE_ROW ? NO_RECORD : decision->merge->record_count + row;
+    return true;
+}
+
+/* What the base file holds of a key, once the logs have been merged into it. */
+enum base_presence { BASE_ABSENT, BASE_DELETED, BASE_LIVE };
+
+static void change_base_rows(struct decision *decision, uint8_t *presence) {
+    const struct base_match *matches = BUFFER_ITEMS(&decision->matches, struct base_match);
+    for (size_t i = 0; i < BUFFER_COUNT(&decision->matches, struct base_match); i++) {
+        uint32_t key = matches[i].key;
+        const struct outcome *outcome = outcome_of(&decision->reduction, key);
+        struct change change = {matches[i].position, outcome->record};
+        bool changed = reduction_beats_base(&decision->reduction, key, i);
+        bool deleted = changed && outcome->kind == LOG_DELETE;
+        if (!deleted) changed |= find_edit(decision, key, &change.record);
+        presence[key] = MAX(presence[key], deleted ? BASE_DELETED : BASE_LIVE);
+        if (changed) buffer_append(decision->changes, &change, sizeof change);
+    }
+}
+
+static lochan_status list_changes(struct decision *decision, lochan_error *err) {
+    size_t key_count = key_set_count(decision->reduction.keys);
+    uint8_t *presence = mem_calloc(key_count, 1);
+    if (!presence) return error_no_memory(err);
+    change_base_rows(decision, presence);
+    for (uint32_t key = 0; key < key_count; key++) {
+        if (presence[key] == BASE_LIVE) continue;
+        struct change change = {NO_POSITION, outcome_of(&decision->reduction, key)->record};
+        find_edit(decision, key, &change.record);
+        if (change.record != NO_RECORD) buffer_append(decision->changes, &change, sizeof change);
+    }
+    mem_free(presence);
+    return buffer_status(decision->changes, err);
+}
+
+static lochan_status decide_reduced(struct decision *decision, lochan_error *err) {
+    struct reduction *reduction = &decision->reduction;
+    decision->merge->logs.counts.keys += key_set_count(reduction->keys);
+    if (decision->edits) {
+        TRY(check_record_count(decision->merge, decision->edits->rows->row_count, err));
+        TRY(reduction_add_keys(reduction, &decision->edits->keys->keys, err));
+    }
+    TRY(find_base_rows(decision, err));
+    TRY(reduction_meet_base(reduction, BUFFER_ITEMS(&decision->matches, struct base_match),
+                            BUFFER_COUNT(&decision->matches, struct base_match), err));
+    return list_changes(decision, err);
+}
+
+/* A shard whose keys outgrow the memory budget is given up, and done as two halves. */
+static lochan_status decide_shard(struct merge *merge, const struct key_edits *edits,
+                                  struct hash_shard shard, struct buffer *changes,
+                                  lochan_error *err) {
+    struct decision decision = {.merge = merge, .edits = edits, .changes = changes};
+    lochan_status status = reduce_shard(&decision.reduction, merge, shard, err);
+    bool overflowed = decision.reduction.overflowed;
+    if (status == LOCHAN_OK && !overflowed) status = decide_reduced(&decision, err);
+    reduction_release(&decision.reduction);
+    buffer_release(&decision.matches);
+    if (status != LOCHAN_OK || !overflowed) return status;
+    struct hash_shard half = {shard.index, 2 * shard.count};
+    TRY(decide_shard(merge, edits, half, changes, err));
+    half.index += shard.count;
+    return decide_shard(merge, edits, half, changes, err);
+}
+
+static int compare_changes(const void *first, const void *second) {
+    const struct change *a = first, *b = second;
+    return a->position != b->position ? ORDER_OF(a->position, b->position)
+                                      : ORDER_OF(a->record, b->record);
+}
+
+lochan_status merge_decide(struct merge *merge, const struct key_edits *edits,
+                           struct buffer *changes, lochan_error *err) {
+    if (!edits && log_set_count(&merge->logs) == 0) return LOCHAN_OK;
+    TRY(decide_shard(merge, edits, (struct hash_shard){0, 1}, changes, err));
+    buffer_sort(changes, sizeof(struct change), compare_changes);
+    return LOCHAN_OK;
+}

@@ -1,0 +1,622 @@
+/* Merging file slices: seeded random ones against the model, and the choice of blocks by cases. */
+#include "column/value_text.h"
+#include "format/avro/schema.h"
+#include "slice/key_states.h"
+#include "slice/slice_reader.h"
+#include "slice/slice_rewrite.h"
+#include "support/scratch_table.h"
+#include "support/slice_model.h"
+
+static lochan_error error;
+static uint64_t seed, random_state;
+
+static void check(lochan_status status) {
+    if (status != LOCHAN_OK) fail_msg("seed %d: %s", (int)seed, error.message);
+}
+
+static int below(int bound) {
+    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+    return (int)((random_state >> 33) % (uint64_t)bound);
+}
+
+/* All but the two that say where a row is stored. */
+static const size_t compared_columns[] = {
+    META_COMMIT_TIME, META_COMMIT_SEQNO, META_RECORD_KEY, MODEL_ID,    MODEL_MAJOR, MODEL_RANK,
+    MODEL_NAME,       MODEL_TAGS,        MODEL_COUNT,     MODEL_EXTRA, MODEL_MARKER};
+static const struct slice_projection compared = {.columns = compared_columns,
+                                                 .column_count = COUNT_OF(compared_columns)};
+
+/* ---- Random slices ---- */
+
+static struct model_version random_version(const struct slice_model *model) {
+    return (struct model_version){
+        .key = below(model->key_count), .major = below(6) - 1, .minor = below(3) - 1};
+}
+
+static void add_random_block(struct slice_model *model, const char *instant, bool may_be_partial) {
+    struct model_block block = {.instant = instant, .is_old = below(4) == 0};
+    block.as_delete_block = below(4) == 0;
+    if (!block.as_delete_block && may_be_partial && below(2))
+        block.partial_columns =
+            ((unsigned)below(1 << MODEL_MARKER) | ((1U << MODEL_NAME) - 1)) & MODEL_ALL_COLUMNS;
+    size_t count = 1 + (size_t)below(model->key_count);
+    struct model_version *versions = arena_alloc(&model->arena, count, sizeof *versions);
+    for (size_t i = 0; i < count; i++) {
+        struct model_version *version = &versions[i];
+        *version = random_version(model);
+        version->is_delete = block.as_delete_block || (!block.partial_columns && below(8) == 0);
+        /* A delete block cannot have a null beside a value. */
+        if (block.as_delete_block)
+            version->minor = version->major == MODEL_NULL ? MODEL_NULL : below(2);
+    }
+    model_add_block(model, block, versions, count);
+}
+
+static void make_random_slice(struct slice_model *model, void **state, int key_count,
+                              int log_count) {
+    struct scratch_table *scratch = *state;
+    random_state = seed;
+    model_init(model, scratch->storage, arena_printf(&scratch->arena, "p%d", (int)seed), key_count,
+               seed % 3);
+    model->table.layout.has_meta_fields = seed % 7 != 6;
+    model->table.settings.splice = below(4);
+    if (seed % 8 != 7) {
+        bool has_duplicates = below(3) == 0;
+        size_t count = (size_t)key_count * 3 / 4;
+        struct model_version *versions = arena_alloc(&model->arena, count, sizeof *versions);
+        for (size_t i = 0; i < count; i++) {
+            versions[i] = random_version(model);
+            if (!has_duplicates) versions[i].key = (int)(count - 1 - i);
+        }
+        model_write_base(model, versions, count, below(4) == 0);
+    }
+    for (int log = 0; log < log_count; log++) {
+        const char *instant = arena_printf(&model->arena, "%d", 101 + log);
+        for (int blocks = 1 + below(2); blocks > 0; blocks--)
+            add_random_block(model, instant, seed % 4 < 2);
+        model_end_log(model, instant);
+    }
+}
+
+/* ---- Comparing rows ---- */
+
+static void add_lines(struct arena *arena, const struct batch *batch, struct buffer *lines) {
+    struct buffer text = {0};
+    for (size_t i = 0; i < batch->schema->child_count; i++)
+        assert_int_equal(batch->columns[i].length, batch->row_count);
+    for (size_t row = 0; row < batch->row_count; row++) {
+        buffer_clear(&text);
+        for (size_t i = 0; i < batch->schema->child_count; i++) {
+            value_format_json(&batch->columns[i], row, &text);
+            buffer_append_byte(&text, ' ');
+        }
+        const char *line = arena_text(arena, buffer_bytes(&text));
+        buffer_append(lines, &line, sizeof line);
+    }
+    buffer_release(&text);
+}
+
+static int compare_lines(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Releases both. */
+static void check_lines(struct buffer *want, struct buffer *got) {
+    size_t want_count = BUFFER_COUNT(want, char *), got_count = BUFFER_COUNT(got, char *);
+    for (size_t i = 0; i < MAX(want_count, got_count); i++) {
+        const char *wanted = i < want_count ? BUFFER_ITEMS(want, char *)[i] : "no row";
+        const char *found = i < got_count ? BUFFER_ITEMS(got, char *)[i] : "no row";
+        if (strcmp(wanted, found) != 0)
+            fail_msg("seed %d: want %s, got %s", (int)seed, wanted, found);
+    }
+    buffer_release(want);
+    buffer_release(got);
+}
+
+/* The reader must give `rows` in some order. Releases them. */
+static void check_rows(struct slice_model *model, const struct slice_source *source,
+                       const struct slice_projection *projection, struct buffer *rows) {
+    struct buffer want = {0}, got = {0};
+    struct batch batch;
+    model_batch(model, BUFFER_ITEMS(rows, struct model_row), BUFFER_COUNT(rows, struct model_row),
+                projection->columns, projection->column_count, &batch);
+    add_lines(&model->arena, &batch, &want);
+    struct slice_reader *reader;
+    check(slice_reader_open(source, projection, &reader, &error));
+    do {
+        check(slice_reader_next(reader, &batch, &error));
+        add_lines(&model->arena, &batch, &got);
+    } while (batch.row_count);
+    slice_reader_close(reader);
+    batch_release(&batch);
+    buffer_release(rows);
+    buffer_sort(&want, sizeof(char *), compare_lines);
+    buffer_sort(&got, sizeof(char *), compare_lines);
+    check_lines(&want, &got);
+}
+
+static void check_scan(struct slice_model *model, const struct slice_projection *projection) {
+    struct buffer rows = {0};
+    model_merge(model, &rows);
+    check_rows(model, &model->source, projection, &rows);
+}
+
+static size_t choose_columns(size_t columns[MODEL_COLUMN_COUNT]) {
+    size_t count = 0;
+    for (size_t i = COUNT_OF(compared_columns); i > 0; i--)
+        if (below(4) == 0) columns[count++] = compared_columns[i - 1];
+    return count;
+}
+
+/* ---- Scans ---- */
+
+static lochan_status choose_middle(void *argument, struct parquet_reader *base,
+                                   const size_t *sources, struct buffer *ranges,
+                                   lochan_error *err) {
+    assert_string_equal(parquet_schema(base)->children[sources[0]].name, "count");
+    const struct row_range *range = argument;
+    if (range->begin < range->end) buffer_append(ranges, range, sizeof *range);
+    return buffer_status(ranges, err);
+}
+
+/* Exactly the base rows outside the range go missing, and nothing takes their place. */
+static void check_pruned_scan(struct slice_model *model) {
+    int base_count = (int)BUFFER_COUNT(&model->base, struct model_row);
+    struct row_range range = {.end = (uint64_t)below(base_count + 1)};
+    range.begin = (uint64_t)below((int)range.end + 1);
+    struct buffer all = {0}, rows = {0};
+    model_merge(model, &all);
+    for (size_t i = 0; i < BUFFER_COUNT(&all, struct model_row); i++) {
+        const struct model_row *row = &BUFFER_ITEMS(&all, struct model_row)[i];
+        int position = row->winner->serial;
+        if (position >= base_count || (position >= (int)range.begin && position < (int)range.end))
+            buffer_append(&rows, row, sizeof *row);
+    }
+    buffer_release(&all);
+    struct slice_projection projection = {(size_t[]){MODEL_COUNT, MODEL_ID}, 2, choose_middle,
+                                          &range};
+    check_rows(model, &model->source, &projection, &rows);
+}
+
+/* ---- Lookups ---- */
+
+struct chosen_keys {
+    struct key_set set;
+    struct buffer keys;    /* int, by number */
+    struct buffer matches; /* struct base_match */
+    struct key_lookup lookup;
+};
+
+static void choose_keys(struct slice_model *model, struct chosen_keys *out) {
+    *out = (struct chosen_keys){0};
+    check(key_set_init(&out->set, 0, &error));
+    uint32_t *numbers = arena_alloc(&model->arena, (size_t)model->key_count, sizeof *numbers);
+    for (int key = 0; key < model->key_count; key++) {
+        struct bytes text = bytes_of(arena_printf(&model->arena, "key%d", key));
+        numbers[key] = KEY_ABSENT;
+        if (below(3)) continue;
+        check(key_set_add(&out->set, text, hash_bytes(text), &numbers[key], &error));
+        buffer_append(&out->keys, &key, sizeof key);
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(&model->base, struct model_row); i++) {
+        struct base_match match = {
+            i, numbers[BUFFER_ITEMS(&model->base, struct model_row)[i].winner->key]};
+        if (match.key != KEY_ABSENT) buffer_append(&out->matches, &match, sizeof match);
+    }
+    out->lookup = (struct key_lookup){&out->set, BUFFER_ITEMS(&out->matches, struct base_match),
+                                      BUFFER_COUNT(&out->matches, struct base_match)};
+}
+
+static void chosen_keys_release(struct chosen_keys *chosen) {
+    key_set_release(&chosen->set);
+    buffer_release(&chosen->keys);
+    buffer_release(&chosen->matches);
+}
+
+struct key_facts {
+    struct model_row first_live;
+    uint32_t live_rows, base_rows;
+    const struct model_version *greatest_base;
+};
+
+static struct key_facts *summarize_keys(struct slice_model *model) {
+    struct key_facts *keys = arena_alloc(&model->arena, (size_t)model->key_count, sizeof *keys);
+    struct buffer rows = {0};
+    model_merge(model, &rows);
+    for (size_t i = 0; i < BUFFER_COUNT(&rows, struct model_row); i++) {
+        struct model_row row = BUFFER_ITEMS(&rows, struct model_row)[i];
+        if (keys[row.winner->key].live_rows++ == 0) keys[row.winner->key].first_live = row;
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(&model->base, struct model_row); i++) {
+        const struct model_version *row = BUFFER_ITEMS(&model->base, struct model_row)[i].winner;
+        struct key_facts *key = &keys[row->key];
+        if (key->base_rows++ == 0 || model_newer_wins(model, row, key->greatest_base))
+            key->greatest_base = row;
+    }
+    buffer_release(&rows);
+    return keys;
+}
+
+static void check_ordering(const struct batch *ordering, uint32_t row,
+                           const struct model_version *want) {
+    size_t count = ordering->schema->child_count;
+    bool has_value = want && count &&
+                     !(want->is_delete && want->major == MODEL_NULL &&
+                       (count == 1 || want->minor == MODEL_NULL));
+    assert_int_equal(row != NO_ORDERING, has_value);
+    for (size_t i = 0; has_value && i < count; i++) {
+        const struct column *column = &ordering->columns[i];
+        assert_int_equal(column_is_null(column, row) ? MODEL_NULL : column_integer(column, row),
+                         i ? want->minor : want->major);
+    }
+}
+
+static void check_lookup(struct slice_model *model) {
+    struct chosen_keys chosen;
+    choose_keys(model, &chosen);
+    size_t count = key_set_count(&chosen.set);
+    const struct key_facts *summaries = summarize_keys(model);
+    struct model_row *rows = arena_alloc(&model->arena, count, sizeof *rows);
+    struct key_states states = {0};
+    check(slice_key_states(&model->source, &chosen.lookup, &states, &error));
+    for (size_t i = 0; i < count; i++) {
+        int key = BUFFER_ITEMS(&chosen.keys, int)[i];
+        const struct key_facts *want = &summaries[key];
+        const struct model_version *log = model->logs[key].winner;
+        const struct key_state *got = &states.by_key[i];
+        assert_int_equal(got->base_rows, want->base_rows);
+        assert_int_equal(got->live_rows, want->live_rows);
+        assert_int_equal(got->log, !log ? LOG_NOTHING : log->is_delete ? LOG_DELETE : LOG_ROW);
+        assert_int_equal(got->log_wins, log && (!want->base_rows ||
+                                                model_newer_wins(model, log, want->greatest_base)));
+        check_ordering(&states.ordering, got->log_ordering, log);
+        check_ordering(&states.ordering, got->base_ordering, want->greatest_base);
+        rows[i] = want->first_live;
+    }
+    key_states_release(&states);
+
+    size_t columns[MODEL_COLUMN_COUNT];
+    struct batch values;
+    struct buffer want = {0}, got = {0};
+    model_batch(model, rows, count, columns, choose_columns(columns), &values);
+    add_lines(&model->arena, &values, &want);
+    check(slice_key_values(&model->source, &chosen.lookup, columns, &values, &error));
+    add_lines(&model->arena, &values, &got);
+    check_lines(&want, &got);
+    batch_release(&values);
+    chosen_keys_release(&chosen);
+}
+
+/* ---- Rewriting ---- */
+
+static lochan_status rewrite(const struct slice_model *model, const char *schema_json,
+                             const char *name, const struct key_edits *edits,
+                             struct write_stat *stat, struct log_counts *counts) {
+    struct base_format format = {&model->table, "900", model->source.schema, schema_json, NULL};
+    struct row_counter counter = {.next = (uint64_t)model->next_serial -
+                                          (edits ? edits->rows->row_count : 0)};
+    struct slice_rewrite request = {&format, &model->slice, name, model->source.memory_bytes,
+                                    edits,   &counter};
+    return slice_rewrite(&request, stat, counts, &error);
+}
+
+static const char *schema_json(struct slice_model *model) {
+    const char *json;
+    check(avro_schema_format(model->source.schema, "row", &model->arena, &json, &error));
+    return json;
+}
+
+static void check_rewritten(struct slice_model *model, const char *name,
+                            const struct key_edits *edits, struct buffer *rows) {
+    struct write_stat stat = {0};
+    struct log_counts counts;
+    check(rewrite(model, schema_json(model), name, edits, &stat, &counts));
+    assert_int_equal(stat.rows, BUFFER_COUNT(rows, struct model_row));
+    assert_int_equal(stat.rows,
+                     BUFFER_COUNT(&model->base, struct model_row) + stat.inserts - stat.deletes);
+    size_t log_keys = 0;
+    for (int key = 0; key < model->key_count; key++) log_keys += model->logs[key].winner != NULL;
+    assert_int_equal(counts.keys, log_keys);
+    assert_int_equal(counts.files, model->slice.log_count);
+    struct file_slice slice = {.path = storage_join(&model->arena, model->slice.partition, name)};
+    struct slice_source source = model->source;
+    source.slice = &slice;
+    check_rows(model, &source, &compared, rows);
+}
+
+/* Replaces the rows of the edited keys. `edited` has a version for each, maybe a delete. */
+static void edit_rows(struct slice_model *model, const struct model_version **edited,
+                      struct buffer *rows) {
+    const struct key_facts *summaries = summarize_keys(model);
+    struct buffer merged = {0};
+    model_merge(model, &merged);
+    for (size_t i = 0; i < BUFFER_COUNT(&merged, struct model_row); i++) {
+        const struct model_row *row = &BUFFER_ITEMS(&merged, struct model_row)[i];
+        if (!edited[row->winner->key]) buffer_append(rows, row, sizeof *row);
+    }
+    buffer_release(&merged);
+    for (int key = 0; key < model->key_count; key++) {
+        if (!edited[key] || edited[key]->is_delete) continue;
+        struct model_row row = model_row_of(edited[key]);
+        for (uint32_t i = 0; i < MAX(summaries[key].live_rows, 1); i++)
+            buffer_append(rows, &row, sizeof row);
+    }
+}
+
+static void check_edits(struct slice_model *model) {
+    static const struct model_version deleted = {.is_delete = true};
+    struct chosen_keys chosen;
+    choose_keys(model, &chosen);
+    size_t count = key_set_count(&chosen.set), row_count = 0;
+    const struct model_version **edited =
+        arena_alloc(&model->arena, (size_t)model->key_count, sizeof *edited);
+    struct model_row *new_rows = arena_alloc(&model->arena, count, sizeof *new_rows);
+    uint32_t *sources = arena_alloc(&model->arena, count, sizeof *sources);
+    for (size_t i = count; i-- > 0;) {
+        struct model_version version = random_version(model);
+        version.key = BUFFER_ITEMS(&chosen.keys, int)[i];
+        bool is_delete = below(3) == 0;
+        edited[version.key] = is_delete ? &deleted : model_stamp(model, version, "900");
+        sources[i] = is_delete ? PARQUET_DELETE_ROW : (uint32_t)row_count;
+        if (!is_delete) new_rows[row_count++] = model_row_of(edited[version.key]);
+    }
+    struct batch batch;
+    model_batch(model, new_rows, row_count, compared_columns + 3,
+                MODEL_COLUMN_COUNT - META_COLUMN_COUNT, &batch);
+    struct buffer rows = {0};
+    edit_rows(model, edited, &rows);
+    check_rewritten(model, "edited.parquet", &(struct key_edits){&chosen.set, sources, &batch},
+                    &rows);
+    batch_release(&batch);
+    chosen_keys_release(&chosen);
+}
+
+static void check_everything(struct slice_model *model) {
+    size_t columns[MODEL_COLUMN_COUNT];
+    check_scan(model, &compared);
+    check_scan(model, &(struct slice_projection){.columns = columns,
+                                                 .column_count = choose_columns(columns)});
+    check_pruned_scan(model);
+    check_lookup(model);
+    if (!model->table.layout.has_meta_fields) return;
+    struct buffer rows = {0};
+    model_merge(model, &rows);
+    check_rewritten(model, "compacted.parquet", NULL, &rows);
+    check_edits(model);
+}
+
+static void random_slices_merge_as_the_model_does(void **state) {
+    for (seed = 0; seed < 168; seed++) {
+        struct slice_model model;
+        make_random_slice(&model, state, seed % 5 ? 200 : 6, (int)seed % 13);
+        check_everything(&model);
+        model_release(&model);
+    }
+}
+
+/* The smallest budget splits these keys into shards, and their rows into many fetches. */
+static void a_small_budget_changes_no_row(void **state) {
+    for (seed = 0; seed < 8; seed++) {
+        struct slice_model model;
+        make_random_slice(&model, state, 2500, 3);
+        model.source.memory_bytes = 1;
+        check_everything(&model);
+        model_release(&model);
+    }
+}
+
+static void blocks_and_base_files_span_several_batches(void **state) {
+    struct slice_model model;
+    seed = 2;
+    make_random_slice(&model, state, 60000, 3);
+    check_scan(&model, &(struct slice_projection){.columns = (size_t[]){MODEL_COUNT, MODEL_NAME},
+                                                  .column_count = 2});
+    model_release(&model);
+}
+
+/* ---- Cases ---- */
+
+static void start_case(struct slice_model *model, void **state, int key_count, int version) {
+    struct scratch_table *scratch = *state;
+    model_init(model, scratch->storage, arena_printf(&scratch->arena, "p%d", (int)++seed),
+               key_count, 1);
+    model->table.layout.version = version;
+    model_write_base(model, (struct model_version[]){{.key = 0}, {.key = 1}, {.key = 2}}, 3, false);
+}
+
+static size_t update(struct slice_model *model, int key, struct model_block block) {
+    return model_add_block(model, block, &(struct model_version){.key = key}, 1);
+}
+
+static void a_hot_key_keeps_its_greatest_row(void **state) {
+    enum { COUNT = 40000 };
+    struct slice_model model;
+    start_case(&model, state, 3, 8);
+    struct model_version *versions = arena_alloc(&model.arena, COUNT, sizeof *versions);
+    for (int i = 0; i < COUNT; i++)
+        versions[i] = (struct model_version){.key = i % 2, .major = i % 2 ? i : COUNT - i};
+    model_add_block(&model, (struct model_block){.instant = "101"}, versions, COUNT);
+    model_end_log(&model, "101");
+    check_scan(&model, &compared);
+    model_release(&model);
+}
+
+static void add_instant(struct slice_model *model, const char *name, const char *content) {
+    const char *path = storage_join(&model->arena, model->slice.partition, name);
+    check(storage_put(model->table.storage, path, bytes_of(content), STORAGE_PUBLISH_FLEETING,
+                      &error));
+    timeline_release(&model->table.timeline);
+    check(timeline_list(model->table.storage, model->slice.partition, &model->table.timeline,
+                        &error));
+}
+
+static void end_case(struct slice_model *model) {
+    timeline_release(&model->table.timeline);
+    model_release(model);
+}
+
+#define OLD "20240101000000000"
+#define DONE "20250101000000001"
+#define PENDING "20250101000000002"
+#define GONE "20250101000000003"
+#define LATER "20250101000000004"
+
+static void version_6_judges_each_block(void **state) {
+    struct slice_model model;
+    start_case(&model, state, 8, 6);
+    add_instant(&model, DONE ".deltacommit", "{}");
+    add_instant(&model, PENDING ".deltacommit.inflight", "");
+    add_instant(&model, LATER ".deltacommit", "{}");
+    update(&model, 3, (struct model_block){.instant = "20230101000000000", .is_void = true});
+    update(&model, 0, (struct model_block){.instant = OLD});
+    update(&model, 1, (struct model_block){.instant = DONE});
+    update(&model, 1, (struct model_block){.instant = PENDING, .is_void = true});
+    model_end_log(&model, "100");
+    update(&model, 0, (struct model_block){.instant = GONE, .is_void = true});
+    update(&model, 0, (struct model_block){.instant = GONE, .rollback_of = "20230101000000000"});
+    update(&model, 2, (struct model_block){.instant = LATER, .is_void = true});
+    model_end_log(&model, "100");
+    model.source.until = GONE;
+    check_scan(&model, &compared);
+    end_case(&model);
+}
+
+/* Between equal ordering values the later block wins, which shows where a block was placed. */
+static void a_log_compaction_takes_the_place_of_its_blocks(void **state) {
+    struct slice_model model;
+    start_case(&model, state, 8, 8);
+    update(&model, 3, (struct model_block){.instant = "101", .is_void = true});
+    model_end_log(&model, "101");
+    update(&model, 4,
+           (struct model_block){.instant = "103", .compacted_instants = "101", .is_void = true});
+    model_end_log(&model, "103");
+    /* The model takes the blocks in their right order; the files are then put in Hudi's. */
+    for (int key = 0; key < 3; key++)
+        update(&model, key, (struct model_block){.instant = "104", .compacted_instants = "10,103"});
+    model_end_log(&model, "104");
+    update(&model, 1, (struct model_block){.instant = "102"});
+    model_end_log(&model, "102");
+    struct log_file *files = BUFFER_ITEMS(&model.log_files, struct log_file), last = files[3];
+    memmove(files + 2, files + 1, 2 * sizeof *files);
+    files[1] = last;
+    check_scan(&model, &compared);
+    end_case(&model);
+}
+
+static void check_damage(struct slice_model *model, const char *message) {
+    struct slice_reader *reader;
+    assert_int_equal(slice_reader_open(&model->source, &compared, &reader, &error), LOCHAN_CORRUPT);
+    slice_reader_close(reader);
+    if (!strstr(error.message, message)) fail_msg("%s", error.message);
+}
+
+static void commit_bytes(struct slice_model *model, const char *name, const char *path,
+                         size_t offset, size_t size) {
+    add_instant(model, name,
+                arena_printf(&model->arena,
+                             "{\"partitionToWriteStats\": {\"\": [{\"path\": \"%s\", "
+                             "\"logOffset\": %zu, \"totalWriteBytes\": %zu}]}}",
+                             path, offset, size));
+}
+
+static void only_an_unfinished_write_may_be_torn(void **state) {
+    struct slice_model model;
+    start_case(&model, state, 8, 6);
+    size_t torn = update(
+        &model, 0, (struct model_block){.instant = PENDING, .torn_bytes = 30, .is_void = true});
+    size_t whole = update(&model, 1, (struct model_block){.instant = DONE});
+    const char *path = model_end_log(&model, "100");
+    commit_bytes(&model, DONE ".deltacommit", path, torn, whole);
+    check_scan(&model, &compared);
+    commit_bytes(&model, PENDING ".deltacommit", path, 0, torn);
+    check_damage(&model, "log.0 is damaged at byte 0, in what the completed write " PENDING);
+    end_case(&model);
+
+    start_case(&model, state, 8, 8);
+    update(&model, 0, (struct model_block){.instant = DONE, .torn_bytes = 1});
+    model_end_log(&model, DONE);
+    check_damage(&model, "log.0 is damaged at byte 0");
+    end_case(&model);
+
+    start_case(&model, state, 8, 8);
+    path = model_end_log(&model, DONE);
+    check_scan(&model, &compared);
+    commit_bytes(&model, DONE ".deltacommit", path, 0, 900);
+    check_damage(&model, "log.0 is damaged at byte 0");
+    end_case(&model);
+}
+
+static void a_partial_update_without_ordering_always_applies(void **state) {
+    struct slice_model model;
+    start_case(&model, state, 3, 8);
+    model_add_block(&model, (struct model_block){.instant = "101"},
+                    &(struct model_version){.key = 1, .major = 5}, 1);
+    /* The model compares the values that the rows have anyway; the block does not hold them. */
+    unsigned columns = ((1U << MODEL_MAJOR) - 1) | 1U << MODEL_COUNT;
+    model_add_block(&model, (struct model_block){.instant = "101", .partial_columns = columns},
+                    (struct model_version[]){{.key = 0}, {.key = 1, .major = 5}}, 2);
+    model_add_block(&model, (struct model_block){.instant = "101"},
+                    &(struct model_version){.key = 1, .major = 4}, 1);
+    model_end_log(&model, "101");
+    check_scan(&model, &compared);
+    end_case(&model);
+}
+
+/* ---- Without memory ---- */
+
+struct attempt {
+    const struct slice_model *model;
+    const struct key_lookup *lookup;
+    const char *schema_json, *path;
+    struct batch *rows;
+};
+
+static lochan_status read_and_rewrite(const void *argument) {
+    const struct attempt *attempt = argument;
+    const struct slice_source *source = &attempt->model->source;
+    struct slice_reader *reader = NULL;
+    struct key_states states = {0};
+    lochan_status status;
+    TRY_OR_DONE(slice_reader_open(source, &compared, &reader, &error));
+    do TRY_OR_DONE(slice_reader_next(reader, attempt->rows, &error));
+    while (attempt->rows->row_count);
+    TRY_OR_DONE(slice_key_states(source, attempt->lookup, &states, &error));
+    TRY_OR_DONE(slice_key_values(source, attempt->lookup, compared_columns, attempt->rows, &error));
+    TRY_OR_DONE(storage_discard(source->table->storage, attempt->path, &error));
+    status = rewrite(attempt->model, attempt->schema_json, "new.parquet", NULL,
+                     &(struct write_stat){0}, NULL);
+done:
+    slice_reader_close(reader);
+    key_states_release(&states);
+    return status;
+}
+
+static void every_allocation_may_fail(void **state) {
+    struct slice_model model;
+    struct chosen_keys chosen;
+    struct batch rows;
+    seed = 1;
+    make_random_slice(&model, state, 8, 2);
+    choose_keys(&model, &chosen);
+    model_batch(&model, NULL, 0, compared.columns, compared.column_count, &rows);
+    struct attempt attempt = {&model, &chosen.lookup, schema_json(&model), "p1/new.parquet", &rows};
+    literal_sweep_memory(read_and_rewrite, &attempt);
+    batch_release(&rows);
+    chosen_keys_release(&chosen);
+    model_release(&model);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TABLE_TEST(random_slices_merge_as_the_model_does),
+        SCRATCH_TABLE_TEST(a_small_budget_changes_no_row),
+        SCRATCH_TABLE_TEST(blocks_and_base_files_span_several_batches),
+        SCRATCH_TABLE_TEST(a_hot_key_keeps_its_greatest_row),
+        SCRATCH_TABLE_TEST(version_6_judges_each_block),
+        SCRATCH_TABLE_TEST(a_log_compaction_takes_the_place_of_its_blocks),
+        SCRATCH_TABLE_TEST(only_an_unfinished_write_may_be_torn),
+        SCRATCH_TABLE_TEST(a_partial_update_without_ordering_always_applies),
+        SCRATCH_TABLE_TEST(every_allocation_may_fail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
