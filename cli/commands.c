@@ -57,6 +57,23 @@ const struct command commands[COMMAND_COUNT] = {
         "  lochan scan orders --limit 10\n"
         "  lochan scan orders --columns order_id,amount --where \"status IN ('PAID', 'SENT')\"\n"
         "  lochan scan orders -o export.parquet\n"},
+    [COMMAND_COMPACT] = {
+        "compact", "TABLE", 1, 1, run_compact,
+        "Merge a merge-on-read table's logs into its base files",
+        "Finishes any pending compaction, then compacts every file group that has logs.\n"
+        "Writes may go on meanwhile. By default a write does this itself after every fifth\n"
+        "commit; with hoodie.compact.inline=false, run `compact --if-due` from a timer.\n",
+        "  lochan create stream --like orders.csv --key order_id --type mor\n"
+        "  lochan compact stream\n"
+        "  lochan compact stream --if-due --set lochan.compact.window=22:00-06:00\n"},
+    [COMMAND_CLUSTER] = {
+        "cluster", "TABLE", 1, 1, run_cluster,
+        "Merge small files, or sort the rows",
+        "Rewrites each partition's small files as full ones, or with --sort-by all of its\n"
+        "files in that order. If a clustering is pending, finishes that instead. A write to\n"
+        "the same files waits for it or fails.\n",
+        "  lochan cluster orders --dry-run\n"
+        "  lochan cluster orders --sort-by status,order_id\n"},
     [COMMAND_DESCRIBE] = {
         "describe", "TABLE", 1, 1, run_describe,
         "Show the table's layout, schema and size",

@@ -3,9 +3,12 @@
 #define ON(command) (1U << COMMAND_##command)
 #define ROW_WRITES (ON(UPSERT) | ON(INSERT) | ON(OVERWRITE))
 #define WRITES (ROW_WRITES | ON(DELETE))
+#define REORGANIZING (ON(COMPACT) | ON(CLUSTER))
 #define ALL ((1U << COMMAND_COUNT) - 1)
 
 #define LAYOUT WRITES | ON(CREATE), FLAG_OPTION, "Layout (needed once; the table remembers it)"
+/* What another writer's table may need before its first change. */
+#define FIRST_CHANGE REORGANIZING | LAYOUT
 #define INPUT WRITES | ON(CREATE) | ON(INSPECT), FLAG_OPTION, "Input (where the file cannot tell)"
 #define OUTPUT ON(SCAN) | ON(INSPECT), FLAG_OWN, "Output"
 #define OPTIONS "Options"
@@ -30,16 +33,20 @@ const struct flag flags[] = {
     {"missing", "null|keep", ROW_WRITES, FLAG_OPTION, OPTIONS,
      "set a missing column to null, or keep its stored value", 0},
     {"batch-id", "ID", WRITES, FLAG_OPTION, OPTIONS, "a write with the same ID is applied once", 0},
-    {"dry-run", NULL, WRITES, FLAG_OPTION, OPTIONS, "check and count, but change nothing", 0},
+    {"sort-by", "A,B", ON(CLUSTER), FLAG_OPTION, OPTIONS, "sort each partition by these columns", 0},
+    {"if-due", NULL, REORGANIZING, FLAG_OPTION, OPTIONS, "only if the table's settings call for it", 0},
+    {"schedule", NULL, REORGANIZING, FLAG_OPTION, OPTIONS, "only write the plan, for a later run", 0},
+    {"dry-run", NULL, WRITES | REORGANIZING, FLAG_OPTION, OPTIONS,
+     "check and count, but change nothing", 0},
 
     {"key", "A,B", LAYOUT, "the columns that identify a row", 0},
     {"partition", "A,B", LAYOUT, "the columns that choose a row's folder", 0},
     {"order-by", "COL", LAYOUT, "of two rows with one key, the greater COL wins", 0},
     {"type", "cow|mor", LAYOUT, "the table type: copy-on-write or merge-on-read", 0},
     {"table-version", "8|9", LAYOUT, "Hudi's table version: 8 is Hudi 1.0's, 9 is 1.1's", 0},
-    {"index", "KIND", LAYOUT, "how keys are found: bloom (the default) or simple", 0},
+    {"index", "KIND", FIRST_CHANGE, "how keys are found: bloom (the default) or simple", 0},
     {"buckets", "N", LAYOUT, NULL, 0},
-    {"timeline-zone", "ZONE", LAYOUT, "the time zone of another writer's timeline", 0},
+    {"timeline-zone", "ZONE", FIRST_CHANGE, "the time zone of another writer's timeline", 0},
 
     {"input-format", "FORMAT", INPUT, "csv, jsonl or parquet", 0},
     {"delimiter", "CHAR", INPUT, "what separates CSV fields, such as ';' or tab", 0},

@@ -10,7 +10,15 @@ typedef lochan_status command_function(const struct arguments *arguments,
 command_function run_create, run_upsert, run_insert, run_overwrite, run_delete;
 command_function run_scan, run_file_rows;
 command_function run_describe, run_config, run_timeline, run_files, run_inspect;
+command_function run_compact, run_cluster;
 command_function run_help;
+
+typedef lochan_status report_function(lochan_table *table, const lochan_options *options,
+                                      lochan_report **report, lochan_error *err);
+
+/* Prints the report of a change as JSON, or has `summarize` put it in a line. */
+void tell_result(const struct arguments *arguments, const lochan_report *report,
+                 void (*summarize)(const struct arguments *, const lochan_report *));
 
 /* The help of one command, or with NULL the overview. */
 lochan_status print_help(const struct command *command, lochan_error *err);

@@ -3,9 +3,6 @@
 #include "render.h"
 #include "run.h"
 
-typedef lochan_status report_function(lochan_table *table, const lochan_options *options,
-                                      lochan_report **report, lochan_error *err);
-
 static lochan_status print_report(const struct arguments *arguments, report_function *make,
                                   const lochan_options *options, lochan_error *err) {
     lochan_table *table = NULL;

@@ -60,16 +60,20 @@ static void summarize_create(const lochan_report *report) {
     fputc('\n', stderr);
 }
 
+static void summarize_change(const struct arguments *arguments, const lochan_report *report) {
+    (command_is(arguments->command, COMMAND_CREATE) ? summarize_create : summarize_write)(report);
+}
+
 /* The table has changed, so a result that cannot be printed is no failure. */
-static void tell_result(const struct arguments *arguments, const lochan_report *report) {
+void tell_result(const struct arguments *arguments, const lochan_report *report,
+                 void (*summarize)(const struct arguments *, const lochan_report *)) {
     lochan_error unprinted;
     messages_clear_progress();
     if (arguments_get(arguments, "json")) {
         if (render_report(arguments, report, &unprinted) != LOCHAN_OK)
             messages_warn(unprinted.message);
     } else if (report && messages_wanted(arguments)) {
-        (command_is(arguments->command, COMMAND_CREATE) ? summarize_create
-                                                        : summarize_write)(report);
+        summarize(arguments, report);
     }
 }
 
@@ -86,7 +90,7 @@ static lochan_status change_table(const struct arguments *arguments, write_funct
     if (status == LOCHAN_OK)
         status = condition ? lochan_delete_where(table, condition, options, &report, err)
                            : write(table, input, options, &report, err);
-    if (status == LOCHAN_OK) tell_result(arguments, report);
+    if (status == LOCHAN_OK) tell_result(arguments, report, summarize_change);
     if (status == LOCHAN_CANCELLED) fail(err, status, "interrupted; no row was changed");
     lochan_report_free(report);
     lochan_input_free(input);

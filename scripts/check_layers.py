@@ -17,6 +17,7 @@ LAYERS = [
     "index",
     "scan",
     "write",
+    "service",
     "api",
 ]
 CLIENTS = ["include", "cli", "examples"]

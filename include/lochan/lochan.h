@@ -134,6 +134,13 @@ LOCHAN_API lochan_status lochan_delete_where(lochan_table *table, const char *co
                                              const lochan_options *options, lochan_report **report,
                                              lochan_error *err);
 
+/* Neither changes a row. Each first finishes the pending plans of its kind that nobody is running.
+ * The first merges logs into base files; the second merges small files, or sorts by "sort-by". */
+LOCHAN_API lochan_status lochan_compact(lochan_table *table, const lochan_options *options,
+                                        lochan_report **report, lochan_error *err);
+LOCHAN_API lochan_status lochan_cluster(lochan_table *table, const lochan_options *options,
+                                        lochan_report **report, lochan_error *err);
+
 LOCHAN_API lochan_status lochan_describe(lochan_table *table, const lochan_options *options,
                                          lochan_report **report, lochan_error *err);
 LOCHAN_API lochan_status lochan_timeline(lochan_table *table, const lochan_options *options,

@@ -2,6 +2,7 @@
 #include "api/describe.h"
 
 #include "api/report.h"
+#include "service/service.h"
 #include "table/file_view.h"
 
 /* The slices of the snapshot, with the row count of each one's base file. */
@@ -133,7 +134,13 @@ static lochan_status describe(struct call *call, json_t **out, lochan_error *err
                              "bytes", report_count(bytes),
                              "rows", report_count_if(knows_rows, rows));
     // clang-format on
-    if (has_logs(call->table)) size = with_log_totals(size, files, snapshot.list.count);
+    if (has_logs(call->table)) {
+        struct compaction_backlog backlog = compaction_backlog(call->table);
+        size = report_join(with_log_totals(size, files, snapshot.list.count),
+                           json_pack("{so so}", "pending_compactions",
+                                     report_count(backlog.pending_plans), "uncompacted_commits",
+                                     report_count(backlog.delta_commits)));
+    }
     *out = report_join(report_join(describe_layout(call->table), size),
                        report_activity(&call->table->timeline));
     return LOCHAN_OK;

@@ -17,6 +17,8 @@ void report_after_change(struct context *context, json_t *object, lochan_report 
 json_t *report_bytes(struct bytes text);
 /* JSON's null for NULL. */
 json_t *report_text(const char *text);
+/* JSON's null for an empty time. */
+static inline json_t *report_time(const char *time) { return report_text(*time ? time : NULL); }
 /* The text of `buffer`, which is released. */
 json_t *report_buffer(struct buffer *buffer);
 json_t *report_count(uint64_t count);

@@ -2,6 +2,7 @@
 #include "api/input.h"
 #include "api/report.h"
 #include "base/system.h"
+#include "service/service.h"
 #include "write/write.h"
 
 static json_t *report_index(const struct table *table, const struct write_result *result) {
@@ -18,11 +19,11 @@ static json_t *report_index(const struct table *table, const struct write_result
 }
 
 static json_t *report_write(const struct table *table, const struct write_result *result,
-                            double seconds) {
+                            const struct upkeep_result *upkeep, double seconds) {
     // clang-format off
-    return json_pack("{so so so so so so so so so so sb sb so}",
-                     "instant", report_text(*result->instant ? result->instant : NULL),
-                     "completion", report_text(*result->completion ? result->completion : NULL),
+    return json_pack("{so so so so so so so so so so sb sb so so so}",
+                     "instant", report_time(result->instant),
+                     "completion", report_time(result->completion),
                      "inserted", report_count(result->inserted),
                      "updated", report_count(result->updated),
                      "deleted", report_count(result->deleted),
@@ -33,7 +34,9 @@ static json_t *report_write(const struct table *table, const struct write_result
                      "seconds", report_seconds(seconds),
                      "dry_run", table->settings.dry_run,
                      "repeated", result->repeated,
-                     "index", report_index(table, result));
+                     "index", report_index(table, result),
+                     "compaction", report_time(upkeep->compaction.instant),
+                     "clustering", report_time(upkeep->clustering.instant));
     // clang-format on
 }
 
@@ -54,8 +57,11 @@ static lochan_status run_write(lochan_table *table, enum operation operation, lo
     } else {
         TRY_OR_DONE(write_delete_where(call.table, condition, &result, err));
     }
+    struct upkeep_result upkeep = {0};
+    if (*result.completion && !result.repeated) upkeep_after_write(call.table, &upkeep);
     report_after_change(&call.context,
-                        report_write(call.table, &result, system_seconds() - started), report);
+                        report_write(call.table, &result, &upkeep, system_seconds() - started),
+                        report);
 done:
     source_list_close(&input);
     call_end(&call);

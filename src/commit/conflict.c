@@ -197,10 +197,11 @@ static lochan_status check_clustering(const struct contender *us, const struct i
     lochan_status status = conflict_planned_groups(us->locked, pending, &planned, us->err);
     for (size_t i = 0; i < name_set_count(&planned) && status == LOCHAN_OK; i++)
         if (name_set_find(&us->groups, name_set_get(&planned, i)) != NAME_ABSENT)
-            status = error_set(us->err, LOCHAN_CONFLICT,
-                               "the pending clustering %s covers a file group that this write "
-                               "needs; run or unschedule it with Hudi",
-                               pending->time);
+            status = error_set(
+                us->err, LOCHAN_CONFLICT,
+                "the pending clustering %s covers a file group that this write "
+                "needs; finish it with `lochan cluster`, or remove it with `lochan rollback`",
+                pending->time);
     name_set_release(&planned);
     return status;
 }

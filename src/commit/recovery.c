@@ -84,6 +84,22 @@ static lochan_status roll_back_if_dead(struct recovery *recovery, const struct i
     return LOCHAN_OK;
 }
 
+/* A pending clustering shuts writers out of its file groups, so one whose runner has died goes. A
+ * compaction is in nobody's way, and is finished by the next one. */
+static lochan_status withdraw_if_dead(struct recovery *recovery, const struct instant *plan) {
+    const struct locked_table *locked = recovery->locked;
+    if (!instant_is(plan, "clustering")) return LOCHAN_OK;
+    enum liveness liveness;
+    TRY(heartbeat_probe(locked->table, plan->time, &liveness, recovery->err));
+    if (liveness != WRITER_DEAD) return LOCHAN_OK;
+    recovery->changed = true;
+    TRY(rollback_orphans(locked, plan->time, recovery->err));
+    TRY(rollback_erase_instant(locked->table, plan, recovery->err));
+    context_warn(locked->table->context, "withdrew the clustering %s, whose process has ended",
+                 plan->time);
+    return rollback_forget_writer(locked->table->storage, plan->time, recovery->err);
+}
+
 static lochan_status for_each_pending(struct recovery *recovery,
                                       lochan_status (*step)(struct recovery *,
                                                             const struct instant *)) {
@@ -140,6 +156,7 @@ static lochan_status run_steps(struct recovery *recovery) {
     if (timeline->has_temporaries) TRY(remove_temporaries(recovery, timeline->folder));
     TRY(for_each_pending(recovery, resume_rollback));
     TRY(for_each_pending(recovery, roll_back_if_dead));
+    TRY(for_each_pending(recovery, withdraw_if_dead));
     return forget_dead_writers(recovery);
 }
 

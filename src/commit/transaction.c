@@ -19,8 +19,7 @@
  *   1. A data file exists only while its instant is on the timeline or archived. Readers take a
  *      file that is older than the timeline for committed, so a stray one would surface some day.
  *   2. A data file of a pending write has a marker, since Hudi's rollback looks nowhere else.
- *   3. A completed file is whole, and every file that it lists is durable. No other file of T
- * exists.
+ *   3. A completed file is whole, and every file that it lists is durable. T has no other file.
  *   4. T and C are later than every time that was on the timeline when they were chosen.
  *   5. Nothing that the write read was changed between its snapshot and its commit (conflict.c).
  *   6. A lochan write is rolled back by lochan only when its process has let go of the heartbeat.
@@ -33,29 +32,12 @@
 #include "commit/conflict.h"
 #include "commit/markers.h"
 #include "commit/recovery.h"
-#include "table/heartbeat.h"
+#include "commit/transaction_state.h"
 #include "table/instant_file.h"
-#include "table/lock.h"
 #include "table/partition.h"
 
 /* Removing an empty partition is not worth a long wait for the lock. */
 enum { TIDY_WAIT_MS = 1000 };
-
-enum outcome { OUTCOME_NONE, OUTCOME_COMMITTED, OUTCOME_UNCERTAIN };
-
-struct transaction {
-    struct table *table;
-    struct arena arena;
-    struct instant_clock clock;
-    char time[INSTANT_TEXT_BYTES];
-    struct instant instant;
-    struct heartbeat *heartbeat;
-    enum outcome outcome;
-
-    pthread_mutex_t mutex;        /* for the rest */
-    struct name_set files;        /* the paths that were announced */
-    struct buffer new_partitions; /* const char *, in `arena` */
-};
 
 /* ---- The lock ---- */
 
@@ -67,14 +49,8 @@ static lochan_status take_lock(struct table *table, int64_t wait_ms, struct tabl
     return status;
 }
 
-struct section {
-    struct table_lock *lock;
-    struct locked_table locked;
-};
-
-/* The section must be left, also after a failure. */
-static lochan_status enter(struct transaction *transaction, int64_t wait_ms,
-                           struct section *section, lochan_error *err) {
+lochan_status transaction_enter(struct transaction *transaction, int64_t wait_ms,
+                                struct section *section, lochan_error *err) {
     struct table *table = transaction->table;
     *section = (struct section){.locked = {.table = table, .clock = &transaction->clock}};
     TRY(take_lock(table, wait_ms, &section->lock, err));
@@ -82,7 +58,7 @@ static lochan_status enter(struct transaction *transaction, int64_t wait_ms,
                          err);
 }
 
-static void leave(struct section *section) {
+void transaction_leave(struct section *section) {
     if (section->lock) instant_clock_let_pass(section->locked.clock);
     lock_release(section->lock);
     timeline_release(&section->locked.timeline);
@@ -123,25 +99,29 @@ static lochan_status begin_locked(struct transaction *transaction, struct locked
     return create_instant(transaction, err);
 }
 
+lochan_status transaction_new(struct table *table, const char *action, struct transaction **out,
+                              lochan_error *err) {
+    struct transaction *transaction = *out = mem_calloc(1, sizeof *transaction);
+    if (!transaction) return error_no_memory(err);
+    transaction->table = table;
+    transaction->instant = (struct instant){.time = transaction->time, .action = action};
+    pthread_mutex_init(&transaction->mutex, NULL);
+    return instant_clock_open(table->layout.timeline_zone, &transaction->arena, &transaction->clock,
+                              err);
+}
+
 lochan_status transaction_begin(struct table *table, bool replaces, struct transaction **out,
                                 lochan_error *err) {
     *out = NULL;
-    struct transaction *transaction = mem_calloc(1, sizeof *transaction);
-    if (!transaction) return error_no_memory(err);
-    transaction->table = table;
     const char *action = table->layout.table_type == TABLE_MERGE_ON_READ ? "deltacommit" : "commit";
-    transaction->instant =
-        (struct instant){.time = transaction->time, .action = replaces ? "replacecommit" : action};
-    pthread_mutex_init(&transaction->mutex, NULL);
-
+    struct transaction *transaction = NULL;
     struct section section = {0};
     lochan_status status;
-    TRY_OR_DONE(instant_clock_open(table->layout.timeline_zone, &transaction->arena,
-                                   &transaction->clock, err));
-    TRY_OR_DONE(enter(transaction, table->settings.lock_wait_ms, &section, err));
+    TRY_OR_DONE(transaction_new(table, replaces ? "replacecommit" : action, &transaction, err));
+    TRY_OR_DONE(transaction_enter(transaction, table->settings.lock_wait_ms, &section, err));
     status = begin_locked(transaction, &section.locked, err);
 done:
-    leave(&section);
+    transaction_leave(&section);
     if (status == LOCHAN_OK)
         *out = transaction;
     else
@@ -212,8 +192,8 @@ static lochan_status remove_files(const struct transaction *transaction,
 /* ---- Committing ---- */
 
 /* Readers find files by listing, so one that the commit leaves out must not stay. */
-static lochan_status settle_files(const struct transaction *transaction,
-                                  const struct commit_metadata *metadata, lochan_error *err) {
+lochan_status transaction_settle_files(const struct transaction *transaction,
+                                       const struct commit_metadata *metadata, lochan_error *err) {
     struct name_set listed = {0};
     lochan_status status = LOCHAN_OK;
     for (size_t i = 0; i < metadata->stat_count; i++)
@@ -245,16 +225,12 @@ static lochan_status publish(struct transaction *transaction, const char *path, 
     return LOCHAN_OK;
 }
 
-static lochan_status commit_locked(struct transaction *transaction, const struct section *section,
-                                   const struct commit_metadata *metadata,
-                                   const struct read_set *reads, struct bytes body,
+lochan_status transaction_complete(struct transaction *transaction, const struct section *section,
+                                   const char *action, struct bytes body,
                                    char completion[INSTANT_TEXT_BYTES], lochan_error *err) {
     const struct locked_table *locked = &section->locked;
-    TRY(table_check_still_writable(transaction->table, err));
-    TRY(conflict_check(locked, transaction->time, metadata, reads, err));
     TRY(instant_clock_next(locked->clock, &locked->timeline, completion, err));
-    struct instant completed = transaction->instant;
-    completed.completion = completion;
+    struct instant completed = {transaction->time, completion, action, INSTANT_COMPLETED};
     const char *path =
         instant_path(&transaction->arena, locked->timeline.folder, &completed, INSTANT_COMPLETED);
     if (!path) return error_no_memory(err);
@@ -274,12 +250,15 @@ lochan_status transaction_commit(struct transaction *transaction,
     struct section section = {0};
     lochan_status status;
     TRY_OR_DONE(instant_file_encode(kind, commit_to_record(metadata), &body, err));
-    TRY_OR_DONE(settle_files(transaction, metadata, err));
-    TRY_OR_DONE(enter(transaction, transaction->table->settings.lock_wait_ms, &section, err));
-    status =
-        commit_locked(transaction, &section, metadata, reads, buffer_bytes(&body), completion, err);
+    TRY_OR_DONE(transaction_settle_files(transaction, metadata, err));
+    TRY_OR_DONE(
+        transaction_enter(transaction, transaction->table->settings.lock_wait_ms, &section, err));
+    TRY_OR_DONE(table_check_still_writable(transaction->table, err));
+    TRY_OR_DONE(conflict_check(&section.locked, transaction->time, metadata, reads, err));
+    status = transaction_complete(transaction, &section, transaction->instant.action,
+                                  buffer_bytes(&body), completion, err);
 done:
-    leave(&section);
+    transaction_leave(&section);
     buffer_release(&body);
     return status;
 }
@@ -293,9 +272,19 @@ static void remove_new_partitions(struct transaction *transaction) {
     if (!partitions.count) return;
     struct section section;
     int64_t wait_ms = MIN(transaction->table->settings.lock_wait_ms, TIDY_WAIT_MS);
-    if (enter(transaction, wait_ms, &section, NULL) == LOCHAN_OK)
+    if (transaction_enter(transaction, wait_ms, &section, NULL) == LOCHAN_OK)
         (void)rollback_empty_partitions(&section.locked, transaction->time, partitions, NULL);
-    leave(&section);
+    transaction_leave(&section);
+}
+
+/* The plan is left for whoever comes next. */
+static lochan_status return_plan(struct transaction *transaction, lochan_error *err) {
+    const struct table *table = transaction->table;
+    const char *inflight = instant_path(&transaction->arena, table->layout.timeline_folder,
+                                        &transaction->instant, INSTANT_INFLIGHT);
+    TRY(inflight ? storage_sync(table->storage, err) : error_no_memory(err));
+    TRY(storage_remove(table->storage, inflight, err));
+    return storage_sync(table->storage, err);
 }
 
 static lochan_status clear_up(struct transaction *transaction, lochan_error *err) {
@@ -304,7 +293,12 @@ static lochan_status clear_up(struct transaction *transaction, lochan_error *err
     if (transaction->outcome == OUTCOME_NONE) {
         TRY(remove_files(transaction, &(struct name_set){0}, err));
         remove_new_partitions(transaction);
-        TRY(rollback_erase_instant(transaction->table, &transaction->instant, err));
+        if (transaction->is_superseded)
+            TRY(storage_sync(transaction->table->storage, err));
+        else if (transaction->keeps_plan)
+            TRY(return_plan(transaction, err));
+        else
+            TRY(rollback_erase_instant(transaction->table, &transaction->instant, err));
     }
     return rollback_forget_writer(transaction->table->storage, transaction->time, err);
 }

@@ -179,7 +179,8 @@ static bool fill_commit(json_t *record, const struct commit_metadata *commit,
     return set_text(extra, "schema", commit->schema) &&
            set_text(extra, BATCH_ID_KEY, commit->batch_id) &&
            set_text(record, "operationType", commit->operation) &&
-           json_object_set_new_nocheck(record, "compacted", json_false()) == 0;
+           json_object_set_new_nocheck(
+               record, "compacted", json_boolean(strcmp(commit->operation, "COMPACT") == 0)) == 0;
 }
 
 json_t *commit_to_record(const struct commit_metadata *commit) {

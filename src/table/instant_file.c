@@ -64,8 +64,44 @@
     VERSION "," \
     OPTIONAL(operationType, STRING)
 
-/* An overwrite has no plan, so none of a plan's other fields is needed. */
-#define CLUSTERING_PLAN RECORD(ClusteringPlan, VERSION)
+#define METRICS MAP("\"double\"")
+
+#define SLICE_INFO RECORD(SliceInfo, \
+    OPTIONAL(dataFilePath, STRING) "," \
+    OPTIONAL(deltaFilePaths, ARRAY(STRING)) "," \
+    OPTIONAL(fileId, STRING) "," \
+    OPTIONAL(partitionPath, STRING) "," \
+    OPTIONAL(bootstrapFilePath, STRING) "," \
+    VERSION)
+
+#define CLUSTERING_GROUP RECORD(ClusteringGroup, \
+    OPTIONAL(slices, ARRAY(SLICE_INFO)) "," \
+    OPTIONAL(metrics, METRICS) "," \
+    DEFAULTED(numOutputFileGroups, "[\"int\",\"null\"]", "1") "," \
+    OPTIONAL(extraMetadata, MAP(STRING)) "," \
+    VERSION)
+
+#define STRATEGY(name, class_field) RECORD(name, \
+    OPTIONAL(class_field, STRING) "," \
+    OPTIONAL(strategyParams, MAP(STRING)) "," \
+    VERSION)
+
+#define CLUSTERING_PLAN RECORD(ClusteringPlan, \
+    OPTIONAL(inputGroups, ARRAY(CLUSTERING_GROUP)) "," \
+    OPTIONAL(strategy, STRATEGY(ClusteringStrategy, strategyClassName)) "," \
+    OPTIONAL(extraMetadata, MAP(STRING)) "," \
+    VERSION "," \
+    OPTIONAL(preserveHoodieMetadata, BOOLEAN) "," \
+    OPTIONAL(missingSchedulePartitions, ARRAY(STRING)))
+
+#define COMPACTION_OPERATION RECORD(CompactionOperation, \
+    OPTIONAL(baseInstantTime, STRING) "," \
+    OPTIONAL(deltaFilePaths, ARRAY(STRING)) "," \
+    OPTIONAL(dataFilePath, STRING) "," \
+    OPTIONAL(fileId, STRING) "," \
+    OPTIONAL(partitionPath, STRING) "," \
+    OPTIONAL(metrics, METRICS) "," \
+    OPTIONAL(bootstrapFilePath, STRING))
 
 #define INSTANT_INFO RECORD(InstantInfo, REQUIRED(commitTime, STRING) "," REQUIRED(action, STRING))
 
@@ -93,6 +129,13 @@ static const char *const schemas[] = {
         OPTIONAL(clusteringPlan, CLUSTERING_PLAN) ","
         OPTIONAL(extraMetadata, MAP(STRING)) ","
         VERSION),
+    [RECORD_COMPACTION_PLAN] = RECORD(CompactionPlan,
+        OPTIONAL(operations, ARRAY(COMPACTION_OPERATION)) ","
+        OPTIONAL(extraMetadata, MAP(STRING)) ","
+        VERSION ","
+        OPTIONAL(strategy, STRATEGY(CompactionStrategy, compactorClassName)) ","
+        DEFAULTED(preserveHoodieMetadata, "[\"boolean\",\"null\"]", "false") ","
+        OPTIONAL(missingSchedulePartitions, ARRAY(STRING))),
     [RECORD_ROLLBACK_PLAN] = RECORD(RollbackPlan,
         OPTIONAL(instantToRollback, INSTANT_INFO) ","
         OPTIONAL(RollbackRequests, ARRAY(ROLLBACK_REQUEST)) ","

@@ -11,6 +11,7 @@ enum instant_record {
     RECORD_COMMIT,
     RECORD_REPLACE_COMMIT,
     RECORD_REQUESTED_REPLACE,
+    RECORD_COMPACTION_PLAN,
     RECORD_ROLLBACK_PLAN,
     RECORD_ROLLBACK,
 };
@@ -40,6 +41,13 @@ json_t *commit_to_record(const struct commit_metadata *commit);
 
 static inline const char *record_text(const json_t *record, const char *field) {
     return json_string_value(json_object_get(record, field));
+}
+
+/* Moves `item` to the end of `*array`. On failure the array is freed and becomes NULL. */
+static inline void record_append(json_t **array, json_t *item) {
+    if (json_array_append_new(*array, item) == 0) return;
+    json_decref(*array);
+    *array = NULL;
 }
 
 /* The array or object that `map` has under `key`, which `make` makes if need be; NULL if there is

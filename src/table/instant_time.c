@@ -98,6 +98,12 @@ lochan_status instant_clock_next(struct instant_clock *clock, const struct timel
     return LOCHAN_OK;
 }
 
+int64_t instant_clock_age_ms(const struct instant_clock *clock, const char *time) {
+    char now[INSTANT_TEXT_BYTES];
+    int64_t then_ms;
+    return parse_local_ms(time, &then_ms) ? read_clock(clock, now) - then_ms : 0;
+}
+
 void instant_clock_let_pass(const struct instant_clock *clock) {
     char now[INSTANT_TEXT_BYTES];
     read_clock(clock, now);

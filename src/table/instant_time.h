@@ -26,6 +26,9 @@ lochan_status instant_clock_open(const char *zone_name, struct arena *arena,
 lochan_status instant_clock_next(struct instant_clock *clock, const struct timeline *timeline,
                                  char out[INSTANT_TEXT_BYTES], lochan_error *err);
 
+/* How long ago the zone's clocks read `time`; 0 if it is no time. */
+int64_t instant_clock_age_ms(const struct instant_clock *clock, const char *time);
+
 /* Waits out what is left of the last time's millisecond. Hudi takes its times from the clock alone,
  * so the lock must be kept until then. */
 void instant_clock_let_pass(const struct instant_clock *clock);

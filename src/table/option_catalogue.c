@@ -121,6 +121,15 @@ static const struct choice duplicate_policies[] = {
     {0},
 };
 
+static const struct choice compaction_triggers[] = {
+    {"NUM_COMMITS", TRIGGER_COMMITS, NULL},
+    {"NUM_COMMITS_AFTER_LAST_REQUEST", TRIGGER_COMMITS_AFTER_REQUEST, NULL},
+    {"TIME_ELAPSED", TRIGGER_TIME, NULL},
+    {"NUM_AND_TIME", TRIGGER_COMMITS_AND_TIME, NULL},
+    {"NUM_OR_TIME", TRIGGER_COMMITS_OR_TIME, NULL},
+    {0},
+};
+
 static const struct choice missing_policies[] = {
     {"null", MISSING_NULL, NULL},
     {"keep", MISSING_KEEP, NULL},
@@ -238,6 +247,28 @@ const struct option option_catalogue[OPTION_COUNT] = {
         RANGE(1, INT32_MAX)},
     [OPTION_HEARTBEAT_MISSES] = {"hoodie.client.heartbeat.tolerable.misses", KIND_NUMBER, "2",
         RANGE(1, 1000000)},
+    [OPTION_COMPACT_INLINE] = {"hoodie.compact.inline", .kind = KIND_SWITCH},
+    [OPTION_COMPACT_SCHEDULE] = {"hoodie.compact.schedule.inline", KIND_SWITCH, .fallback = "false"},
+    [OPTION_COMPACT_TRIGGER] = {"hoodie.compact.inline.trigger.strategy", KIND_CHOICE, "NUM_COMMITS",
+        "hoodie.compact.trigger.strategy compaction.trigger.strategy",
+        .choices = compaction_triggers},
+    [OPTION_COMPACT_COMMITS] = {"hoodie.compact.inline.max.delta.commits", KIND_NUMBER, "5",
+        "compaction.delta_commits", RANGE(1, INT32_MAX)},
+    [OPTION_COMPACT_SECONDS] = {"hoodie.compact.inline.max.delta.seconds", KIND_NUMBER, "3600",
+        "compaction.delta_seconds", RANGE(0, INT32_MAX)},
+    [OPTION_COMPACT_WINDOW] = {"lochan.compact.window", .kind = KIND_WINDOW},
+    [OPTION_COMPACT_WINDOW_ZONE] = {"lochan.compact.window.zone", KIND_ZONE, .fallback = "UTC"},
+    [OPTION_CLUSTER_INLINE] = {"hoodie.clustering.inline", KIND_SWITCH, .fallback = "false"},
+    [OPTION_CLUSTER_COMMITS] = {"hoodie.clustering.inline.max.commits", KIND_NUMBER, "4",
+        "clustering.delta_commits", RANGE(1, INT32_MAX)},
+    [OPTION_CLUSTER_SORT] = {"hoodie.clustering.plan.strategy.sort.columns", KIND_FIELDS,
+        .aliases = "sort-by clustering.plan.strategy.sort.columns"},
+    [OPTION_CLUSTER_SMALL_SIZE] = {"hoodie.clustering.plan.strategy.small.file.limit", KIND_SIZE,
+        RANGE(1, 1024 * GIB)},
+    [OPTION_CLUSTER_TARGET_SIZE] = {"hoodie.clustering.plan.strategy.target.file.max.bytes",
+        KIND_SIZE, RANGE(1, 1024 * GIB)},
+    [OPTION_CLUSTER_GROUP_SIZE] = {"hoodie.clustering.plan.strategy.max.bytes.per.group", KIND_SIZE,
+        "2147483648", RANGE(1, GIB << 20)},
 
     [OPTION_OPERATION] = {WRITE "operation", KIND_CHOICE, .aliases = "write.operation",
         .choices = operations},
@@ -252,6 +283,8 @@ const struct option option_catalogue[OPTION_COUNT] = {
     [OPTION_MISSING] = {"missing", KIND_CHOICE, .choices = missing_policies},
     [OPTION_BATCH_ID] = {"batch-id", .kind = KIND_TEXT},
     [OPTION_DRY_RUN] = {"dry-run", .kind = KIND_SWITCH},
+    [OPTION_SCHEDULE] = {"schedule", .kind = KIND_SWITCH},
+    [OPTION_IF_DUE] = {"if-due", .kind = KIND_SWITCH},
     [OPTION_SCHEMA] = {"schema", .kind = KIND_TEXT},
 
     [OPTION_PATH] = {"hoodie.base.path", KIND_WORD, .aliases = "path"},

@@ -108,6 +108,28 @@ static bool parse_character(const char *text, struct buffer *out) {
     return valid;
 }
 
+/* Reads "hh:mm", and returns -1 if that is not what follows. */
+static int take_minute_of_day(const char **text) {
+    const char *at = *text;
+    if (strspn(at, "0123456789") != 2 || at[2] != ':' || strspn(at + 3, "0123456789") != 2)
+        return -1;
+    int hour = (at[0] - '0') * 10 + at[1] - '0', minute = (at[3] - '0') * 10 + at[4] - '0';
+    *text += 5;
+    return minute < 60 && hour * 60 + minute <= 24 * 60 ? (hour * 60 + minute) % (24 * 60) : -1;
+}
+
+bool daily_window_parse(const char *text, struct daily_window *out) {
+    out->begin_minute = take_minute_of_day(&text);
+    out->end_minute = *text++ == '-' ? take_minute_of_day(&text) : -1;
+    return out->begin_minute >= 0 && out->end_minute >= 0 && !*text;
+}
+
+static bool parse_window(const char *text, struct buffer *out) {
+    bool valid = daily_window_parse(text, &(struct daily_window){0});
+    buffer_append_text(out, valid ? text : "two times of day, such as 22:00-06:00");
+    return valid;
+}
+
 static bool parse_fields(const char *text, struct buffer *out) {
     while (*text) {
         size_t size = strcspn(text, ",");
@@ -144,6 +166,7 @@ static bool parse_by_kind(enum option_id id, const char *name, const char *text,
     case KIND_SIZE: return parse_size(option, in_megabytes, text, out);
     case KIND_RATE: return parse_rate(text, out);
     case KIND_CHARACTER: return parse_character(text, out);
+    case KIND_WINDOW: return parse_window(text, out);
     case KIND_CHOICE: return parse_choice(id, text, out);
     default: buffer_append_text(out, text); return true;
     }

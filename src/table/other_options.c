@@ -34,10 +34,12 @@ static const struct rule write_rules[] = {
     {"hoodie.metadata.enable hoodie.metadata.*.enable metadata.enabled "
      "hoodie.bloom.index.use.metadata", "false", "it needs a metadata table"},
     {"hoodie.table.metadata.partitions*", NULL, "it needs a metadata table"},
-    {"hoodie.compact.* hoodie.log.compaction.* hoodie.datasource.compaction.* compaction.*",
-     "false", "compaction belongs to merge-on-read tables"},
-    {"hoodie.clustering.inline hoodie.clustering.*.enabled hoodie.clustering.schedule.inline "
-     "hoodie.datasource.clustering.* clustering.*.enabled", "false", "lochan does not cluster"},
+    {"hoodie.log.compaction.enable hoodie.log.compaction.inline", "false",
+     "lochan compacts logs only into base files"},
+    {"hoodie.clustering.*.enabled hoodie.clustering.schedule.inline hoodie.datasource.clustering.* "
+     "clustering.*.enabled", "false",
+     "lochan clusters with hoodie.clustering.inline, or when `lochan cluster` is run"},
+    {"hoodie.layout.optimize.strategy", "linear", "lochan sorts by one column after another"},
     {"hoodie.table.cdc.enabled cdc.enabled changelog.enabled hoodie.allow.operation.metadata.field",
      "false", "lochan does not log changes"},
     {"hoodie.bootstrap.base.path", NULL, "lochan does not bootstrap tables"},
@@ -82,7 +84,8 @@ static const char harmless[] =
     "hoodie.parquet.compression.ratio hoodie.parquet.field_id.* hoodie.bulkinsert.sort.mode "
     "hoodie.combine.before.delete hoodie.merge.* hoodie.avro.schema.validate hoodie.logfile.* "
     "hoodie.rollback.* hoodie.consistency.check.* hoodie.common.* hoodie.metadata.* "
-    "hoodie.clustering.* hoodie.compaction.* hoodie.table.cdc.* hoodie.write.auto.upgrade "
+    "hoodie.clustering.* hoodie.compaction.* hoodie.datasource.compaction.* compaction.* "
+    "hoodie.table.cdc.* hoodie.write.auto.upgrade "
     "hoodie.write.concurrency.* hoodie.write.complex.keygen.validation.enable hoodie.auto.commit "
     "hoodie.*.failed.writes* hoodie.enable.data.skipping hoodie.file.index.enable "
     "hoodie.datasource.read.* " WRITE "row.writer.enable " WRITE "streaming.* "

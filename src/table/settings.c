@@ -31,7 +31,8 @@ static lochan_status apply_hudi_operation(const struct values *values, enum oper
         [HUDI_OVERWRITE_TABLE] = OPERATION_OVERWRITE,
         [HUDI_DELETE] = OPERATION_DELETE,
     };
-    if (!values->of[OPTION_OPERATION] || !is_write(operation)) return LOCHAN_OK;
+    if (!values->of[OPTION_OPERATION] || !is_write(operation) || operation == OPERATION_SERVICE)
+        return LOCHAN_OK;
     int64_t asked = number(values, OPTION_OPERATION);
     if (commands[asked] != operation)
         return error_set(err, LOCHAN_USAGE, "%s=%s disagrees with the command",
@@ -102,6 +103,32 @@ static struct bloom_settings bloom_settings_of(const struct values *values) {
     return bloom;
 }
 
+static struct compaction_settings compaction_settings_of(const struct values *values) {
+    struct compaction_settings compaction = {
+        .inline_is_chosen = values->of[OPTION_COMPACT_INLINE] != NULL,
+        .runs_inline = number(values, OPTION_COMPACT_INLINE),
+        .schedules_inline = number(values, OPTION_COMPACT_SCHEDULE),
+        .trigger = (enum compaction_trigger)number(values, OPTION_COMPACT_TRIGGER),
+        .max_delta_commits = (uint64_t)number(values, OPTION_COMPACT_COMMITS),
+        .max_delta_seconds = number(values, OPTION_COMPACT_SECONDS),
+        .window_zone = values->of[OPTION_COMPACT_WINDOW_ZONE],
+    };
+    const char *window = values->of[OPTION_COMPACT_WINDOW];
+    if (window) (void)daily_window_parse(window, &compaction.window);
+    return compaction;
+}
+
+static struct clustering_settings clustering_settings_of(const struct values *values) {
+    return (struct clustering_settings){
+        .runs_inline = number(values, OPTION_CLUSTER_INLINE),
+        .max_commits = (uint64_t)number(values, OPTION_CLUSTER_COMMITS),
+        .sort_columns = values->of[OPTION_CLUSTER_SORT],
+        .small_file_bytes = (uint64_t)number(values, OPTION_CLUSTER_SMALL_SIZE),
+        .target_file_bytes = (uint64_t)number(values, OPTION_CLUSTER_TARGET_SIZE),
+        .group_bytes = (uint64_t)number(values, OPTION_CLUSTER_GROUP_SIZE),
+    };
+}
+
 static struct settings settings_of(const struct values *values) {
     return (struct settings){
         .threads = (size_t)number(values, OPTION_THREADS),
@@ -125,6 +152,10 @@ static struct settings settings_of(const struct values *values) {
         .lock_folder = values->of[OPTION_LOCK_FOLDER],
         .heartbeat_interval_ms = number(values, OPTION_HEARTBEAT_INTERVAL),
         .heartbeat_tolerated_misses = (unsigned)number(values, OPTION_HEARTBEAT_MISSES),
+        .compaction = compaction_settings_of(values),
+        .clustering = clustering_settings_of(values),
+        .schedule_only = number(values, OPTION_SCHEDULE),
+        .only_if_due = number(values, OPTION_IF_DUE),
         .columns = values->of[OPTION_COLUMNS],
         .where = values->of[OPTION_WHERE],
         .limit = values->of[OPTION_LIMIT] ? (uint64_t)number(values, OPTION_LIMIT) : UINT64_MAX,

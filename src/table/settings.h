@@ -15,6 +15,7 @@ enum operation {
     OPERATION_INSERT,
     OPERATION_OVERWRITE,
     OPERATION_DELETE,
+    OPERATION_SERVICE, /* changes files or the timeline, and takes no rows */
 };
 
 enum index_kind { INDEX_UNKNOWN, INDEX_BLOOM, INDEX_SIMPLE };
@@ -26,6 +27,46 @@ struct bloom_settings {
     bool dynamic;               /* hoodie.bloom.index.filter.type is DYNAMIC_V0, the default */
     bool prune_by_ranges;
 };
+
+enum compaction_trigger {
+    TRIGGER_COMMITS,
+    TRIGGER_COMMITS_AFTER_REQUEST,
+    TRIGGER_TIME,
+    TRIGGER_COMMITS_AND_TIME,
+    TRIGGER_COMMITS_OR_TIME
+};
+
+/* Minutes after midnight. It may span midnight, and is the whole day if both are equal. */
+struct daily_window {
+    int begin_minute, end_minute;
+};
+
+/* "22:00-06:30" */
+bool daily_window_parse(const char *text, struct daily_window *out);
+
+struct compaction_settings {
+    bool inline_is_chosen; /* otherwise it runs inline on lochan's own tables */
+    bool runs_inline, schedules_inline;
+    enum compaction_trigger trigger;
+    uint64_t max_delta_commits;
+    int64_t max_delta_seconds;
+    struct daily_window window;
+    const char *window_zone;
+};
+
+struct clustering_settings {
+    bool runs_inline;
+    uint64_t max_commits;
+    const char *sort_columns;                     /* with commas between them, or NULL */
+    uint64_t small_file_bytes, target_file_bytes; /* 0 to follow the table's file size */
+    uint64_t group_bytes;
+};
+
+/* The size at which a file takes no more rows: close enough to the target that estimates of the
+ * last rows' size do not push it over. */
+static inline uint64_t full_file_bytes(uint64_t target_bytes) {
+    return target_bytes - target_bytes / 50;
+}
 
 struct settings {
     size_t threads;        /* 0 for one a processor */
@@ -53,6 +94,11 @@ struct settings {
     const char *lock_folder;   /* hoodie.write.lock.filesystem.path, or NULL */
     int64_t heartbeat_interval_ms;
     unsigned heartbeat_tolerated_misses;
+
+    /* Services */
+    struct compaction_settings compaction;
+    struct clustering_settings clustering;
+    bool schedule_only, only_if_due;
 
     /* Scans */
     const char *columns, *where;

@@ -40,7 +40,7 @@ static lochan_status find_stray_entry(struct table *table, const char **out, loc
 static lochan_status read_properties(struct table *table, lochan_error *err) {
     lochan_status status = properties_file_read(table->storage, &table->saved_properties, err);
     if (status == LOCHAN_NOT_FOUND && table_is_for_writing(table) &&
-        table->operation != OPERATION_DELETE) {
+        table->operation != OPERATION_DELETE && table->operation != OPERATION_SERVICE) {
         const char *stray;
         TRY(find_stray_entry(table, &stray, err));
         if (!stray) return LOCHAN_OK;
@@ -260,6 +260,12 @@ static lochan_status reload_timeline(struct table *table, lochan_error *err) {
     timeline_release(status == LOCHAN_OK ? &table->timeline : &fresh);
     if (status == LOCHAN_OK) table->timeline = fresh;
     return status;
+}
+
+lochan_status table_reload(struct table *table, lochan_error *err) {
+    TRY(table_check_still_writable(table, err));
+    TRY(reload_timeline(table, err));
+    return table_load_schema(table, err);
 }
 
 lochan_status table_refresh(struct table *table, lochan_error *err) {

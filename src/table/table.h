@@ -110,6 +110,9 @@ lochan_status table_save(struct table *table, lochan_error *err);
  * refusal if the table has gained a feature that the operation cannot honour. */
 lochan_status table_refresh(struct table *table, lochan_error *err);
 
+/* The same, but takes on a new schema. The old one stays valid until the table is closed. */
+lochan_status table_reload(struct table *table, lochan_error *err);
+
 /* That refusal alone, from the properties as they are now. For use just before a commit. */
 lochan_status table_check_still_writable(const struct table *table, lochan_error *err);
 

@@ -108,8 +108,10 @@ static lochan_status set_from_commit(struct table *table, const struct instant *
         return error_set(err, LOCHAN_UNSUPPORTED,
                          "lochan cannot use a table with schema-on-read (commit %s)",
                          instant->time);
-    /* A clustering records the schema of the time when it was planned. */
-    if (commit.operation && !strcmp(commit.operation, "CLUSTER")) return LOCHAN_OK;
+    /* A service may record the schema of the time when it was planned. */
+    if (commit.operation &&
+        (!strcmp(commit.operation, "CLUSTER") || !strcmp(commit.operation, "COMPACT")))
+        return LOCHAN_OK;
     return set_from_json(table, commit.schema, found, err);
 }
 

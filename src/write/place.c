@@ -31,8 +31,9 @@ static int compare_for_filling(const void *left, const void *right) {
 static void choose_small_files(const struct settings *settings, struct write_task *task) {
     const struct partition_plan *partition = task->partition;
     const struct staged_partition *staged = partition->staged;
-    uint64_t limit =
-        settings->bulk ? 0 : MIN(settings->small_file_bytes, full_file_bytes(settings));
+    uint64_t limit = settings->bulk ? 0
+                                    : MIN(settings->small_file_bytes,
+                                          full_file_bytes(settings->target_file_bytes));
     size_t small_count = 0;
     for (const struct file_plan *file = partition->files;
          file < partition->files + partition->file_count; file++)
@@ -45,7 +46,7 @@ static void choose_small_files(const struct settings *settings, struct write_tas
     for (uint64_t room = 0; room < needed && task->file_count < small_count;) {
         const struct file_plan *file = task->files[task->file_count];
         add_file(task, file);
-        room += full_file_bytes(settings) - file->file.size_bytes;
+        room += full_file_bytes(settings->target_file_bytes) - file->file.size_bytes;
     }
 }
 

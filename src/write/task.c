@@ -73,7 +73,7 @@ static lochan_status report_progress(struct task_runner *runner, uint64_t rows, 
 
 static lochan_status fill_file(struct task_run *run, struct base_writer *writer, bool is_new,
                                lochan_error *err) {
-    uint64_t full_bytes = full_file_bytes(&run->runner->format->table->settings);
+    uint64_t full_bytes = full_file_bytes(run->runner->format->table->settings.target_file_bytes);
     uint64_t target_bytes = run->runner->format->table->settings.target_file_bytes;
     /* A new file takes a row however small the target is, or the task would never end. */
     for (bool must_take = is_new; run->feed.rows_left; must_take = false) {

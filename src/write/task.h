@@ -36,10 +36,4 @@ lochan_status tasks_run(struct write_tasks *tasks, const struct write_plan *plan
                         const struct base_format *format, struct transaction *transaction,
                         lochan_error *err);
 
-/* The size at which a file takes no more rows: close enough to the target that estimates of the
- * last rows' size do not push it over. */
-static inline uint64_t full_file_bytes(const struct settings *settings) {
-    return settings->target_file_bytes - settings->target_file_bytes / 50;
-}
-
 #endif

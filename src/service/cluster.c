@@ -1,0 +1,214 @@
+/* Clustering: file groups of a partition are replaced by fewer and fuller ones, perhaps sorted. */
+#include "service/cluster_group.h"
+#include "service/trigger.h"
+
+#define STRATEGY(name) "org.apache.hudi.client.clustering.run.strategy." name
+#define SORT_COLUMNS "hoodie.clustering.plan.strategy.sort.columns"
+
+/* `names` has commas between them, and may be NULL. */
+static lochan_status find_sort_columns(const struct field *schema, const char *names,
+                                       struct arena *arena, struct cluster_group *out,
+                                       lochan_error *err) {
+    if (!names || !*names) return LOCHAN_OK;
+    char *rest = arena_strdup(arena, names);
+    size_t *columns = arena_alloc(arena, strlen(names) + 1, sizeof *columns);
+    if (!rest || !columns) return error_no_memory(err);
+    out->sort_columns = columns;
+    while (rest) {
+        const char *name = strsep(&rest, ", ");
+        if (!*name) continue;
+        size_t column = field_match(schema, name);
+        if (column == FIELD_ABSENT || type_is_nested(schema->children[column].type))
+            return error_set(err, LOCHAN_REFUSED,
+                             "the table has no plain top-level column %s to sort by", name);
+        columns[out->sort_column_count++] = column;
+    }
+    return LOCHAN_OK;
+}
+
+/* ---- Planning ---- */
+
+static json_t *absolute_path(struct plan_run *run, const char *path) {
+    const char *text =
+        path ? storage_join(&run->arena, storage_location(run->table->storage), path) : "";
+    return text ? json_string_nocheck(text) : NULL;
+}
+
+static json_t *slice_record(struct plan_run *run, const struct file_slice *slice) {
+    json_t *logs = json_array();
+    for (size_t i = 0; i < slice->log_count; i++)
+        record_append(&logs, absolute_path(run, slice->logs[i].path));
+    return json_pack("{so so so so ss}", "dataFilePath", absolute_path(run, slice->path),
+                     "deltaFilePaths", logs, "fileId", json_string_nocheck(slice->file_id),
+                     "partitionPath", json_string_nocheck(slice->partition), "bootstrapFilePath",
+                     "");
+}
+
+/* Makes the inputs from `first` on a group of the plan, unless rewriting them would gain nothing.
+ */
+static void close_group(struct plan_run *run, size_t first, uint64_t size_bytes, bool sorts,
+                        json_t **groups) {
+    size_t count = BUFFER_COUNT(&run->inputs, struct file_slice) - first;
+    uint64_t file_count =
+        1 + size_bytes / full_file_bytes(clustered_file_bytes(&run->table->settings));
+    if (count == 0 || (!sorts && file_count >= count)) {
+        run->inputs.size = first * sizeof(struct file_slice);
+        return;
+    }
+    const struct file_slice *slices = BUFFER_ITEMS(&run->inputs, struct file_slice) + first;
+    json_t *records = json_array();
+    for (size_t i = 0; i < count; i++) record_append(&records, slice_record(run, &slices[i]));
+    record_append(groups, json_pack("{so so si s{}}", "slices", records, "metrics",
+                                    plan_metrics(slices, count), "numOutputFileGroups",
+                                    (int)MIN(file_count, INT32_MAX), "extraMetadata"));
+}
+
+static json_t *choose_groups(struct plan_run *run, struct slice_list all, bool sorts) {
+    const struct settings *settings = &run->table->settings;
+    /* A sort that is asked for by name takes in every file. One after each few writes does not, or
+     * it would rewrite the table again and again. */
+    bool sorts_all = sorts && !run->is_automatic;
+    uint64_t limit = settings->clustering.small_file_bytes;
+    if (!limit) limit = sorts_all ? UINT64_MAX : clustered_file_bytes(settings) / 4 * 3;
+
+    json_t *groups = json_array();
+    size_t first = 0;
+    uint64_t size_bytes = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct file_slice *slice = &all.files[i];
+        if (slice->size_bytes < limit && !slice->pending_compaction && !slice->pending_clustering) {
+            buffer_append(&run->inputs, slice, sizeof *slice);
+            size_bytes += slice->name ? slice->size_bytes : slice_size_bytes(slice);
+        }
+        if (i + 1 < all.count && strcmp(slice[1].partition, slice->partition) == 0 &&
+            size_bytes < settings->clustering.group_bytes)
+            continue;
+        close_group(run, first, size_bytes, sorts_all, &groups);
+        first = BUFFER_COUNT(&run->inputs, struct file_slice);
+        size_bytes = 0;
+    }
+    return groups;
+}
+
+static lochan_status propose(struct plan_run *run, json_t **record, lochan_error *err) {
+    const struct field *schema;
+    struct cluster_group sort = {0};
+    struct slice_list all;
+    TRY(schema_with_meta_columns(run->table->schema, &run->arena, &schema, err));
+    TRY(find_sort_columns(schema, run->table->settings.clustering.sort_columns, &run->arena, &sort,
+                          err));
+    TRY(view_all_slices(run->table, &run->arena, &all, err));
+    const char *names = NULL;
+    for (size_t i = 0; i < sort.sort_column_count; i++) {
+        names = arena_printf(&run->arena, "%s%s%s", i ? names : "", i ? "," : "",
+                             schema->children[sort.sort_columns[i]].name);
+        if (!names) return error_no_memory(err);
+    }
+
+    json_t *groups = choose_groups(run, all, names != NULL);
+    if (run->inputs.failed || run->inputs.size == 0) {
+        json_decref(groups);
+        return buffer_status(&run->inputs, err);
+    }
+    *record =
+        json_pack("{ss s{so s{ss s{ss*}} s{} sb} s{}}", "operationType", "CLUSTER",
+                  "clusteringPlan", "inputGroups", groups, "strategy", "strategyClassName",
+                  STRATEGY("SparkSortAndSizeExecutionStrategy"), "strategyParams", SORT_COLUMNS,
+                  names, "extraMetadata", "preserveHoodieMetadata", true, "extraMetadata");
+    return *record ? LOCHAN_OK : error_no_memory(err);
+}
+
+/* ---- Carrying out ---- */
+
+static lochan_status check_strategy(const json_t *strategy, lochan_error *err) {
+    static const char *const plain[] = {STRATEGY("SparkSortAndSizeExecutionStrategy"),
+                                        STRATEGY("JavaSortAndSizeExecutionStrategy"),
+                                        STRATEGY("SparkSingleFileSortExecutionStrategy")};
+    const char *name = record_text(strategy, "strategyClassName");
+    for (size_t i = 0; name && i < COUNT_OF(plain); i++)
+        if (strcmp(name, plain[i]) == 0) return LOCHAN_OK;
+    return error_set(err, LOCHAN_UNSUPPORTED,
+                     "its strategy %s is not supported; run the plan with Hudi",
+                     name ? name : "(none)");
+}
+
+/* The slices are taken as they are now, which is right whatever has been written since the plan. */
+static lochan_status find_group(struct plan_run *run, const json_t *slices,
+                                struct slice_finder *finder, struct cluster_group *group,
+                                lochan_error *err) {
+    group->first_input = BUFFER_COUNT(&run->inputs, struct file_slice);
+    const char *partition = NULL;
+    for (size_t i = 0; i < json_array_size(slices); i++) {
+        struct file_group_id id;
+        const struct file_slice *slice;
+        TRY(plan_entry_group(json_array_get(slices, i), &id, err));
+        if (partition && strcmp(partition, id.partition) != 0)
+            return error_set(err, LOCHAN_UNSUPPORTED, "a group of its plan spans partitions");
+        partition = id.partition;
+        TRY(slice_finder_find(finder, run, id, &slice, err));
+        if (!slice) continue;
+        buffer_append(&run->inputs, slice, sizeof *slice);
+        group->input_count++;
+    }
+    return buffer_status(&run->inputs, err);
+}
+
+struct group_tasks {
+    struct plan_run *run;
+    struct cluster_group *groups;
+};
+
+static lochan_status write_group(void *argument, size_t index, lochan_error *err) {
+    const struct group_tasks *tasks = argument;
+    return tasks->groups[index].input_count
+               ? cluster_group_write(tasks->run, &tasks->groups[index], index, err)
+               : LOCHAN_OK;
+}
+
+static lochan_status execute(struct plan_run *run, lochan_error *err) {
+    const json_t *plan = json_object_get(run->record, "clusteringPlan");
+    const json_t *strategy = json_object_get(plan, "strategy"),
+                 *inputs = json_object_get(plan, "inputGroups");
+    struct cluster_group sort = {0};
+    TRY(check_strategy(strategy, err));
+    TRY(find_sort_columns(run->format.schema,
+                          record_text(json_object_get(strategy, "strategyParams"), SORT_COLUMNS),
+                          &run->arena, &sort, err));
+
+    size_t count = json_array_size(inputs);
+    struct group_tasks tasks = {run, arena_alloc(&run->arena, count, sizeof sort)};
+    if (!tasks.groups) return error_no_memory(err);
+    struct slice_finder finder = {0};
+    lochan_status status;
+    for (size_t i = 0; i < count; i++) {
+        tasks.groups[i] = sort;
+        TRY_OR_DONE(find_group(run, json_object_get(json_array_get(inputs, i), "slices"), &finder,
+                               &tasks.groups[i], err));
+    }
+    status = pool_run(run->table->context->pool, count, write_group, &tasks, err);
+done:
+    slice_finder_release(&finder);
+    return status;
+}
+
+static const struct reorganizer clustering = {"clustering", "CLUSTER", true, propose, execute};
+
+lochan_status cluster_table(struct table *table, struct service_result *result, lochan_error *err) {
+    bool executes = !table->settings.schedule_only;
+    struct reorganize_steps steps = {
+        .is_automatic = table->settings.only_if_due, .resume = executes, .execute = executes};
+    TRY(reorganize(table, &clustering, steps, result, err));
+    /* A plan that was waiting is what was asked for: a second would sort its output again. */
+    steps.plan = result->resumed == 0;
+    steps.resume = false;
+    if (steps.plan && steps.is_automatic) TRY(clustering_is_due(table, &steps.plan, err));
+    return reorganize(table, &clustering, steps, result, err);
+}
+
+lochan_status cluster_if_due(struct table *table, struct service_result *result,
+                             lochan_error *err) {
+    if (!table->settings.clustering.runs_inline) return LOCHAN_OK;
+    struct reorganize_steps steps = {.is_automatic = true, .resume = true, .execute = true};
+    TRY(clustering_is_due(table, &steps.plan, err));
+    return reorganize(table, &clustering, steps, result, err);
+}
