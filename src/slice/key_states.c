@@ -5,10 +5,11 @@
 #include "slice/reduction.h"
 
 static lochan_status reduce(const struct slice_source *source, const struct key_lookup *lookup,
-                            struct merge *merge, struct reduction *reduction, lochan_error *err) {
+                            enum base_need need, struct merge *merge, struct reduction *reduction,
+                            lochan_error *err) {
     TRY(merge_open(merge, source, err));
     TRY(reduce_keys(reduction, merge, lookup->keys, err));
-    return reduction_meet_base(reduction, lookup->matches, lookup->match_count, err);
+    return reduction_meet_base(reduction, lookup->matches, lookup->match_count, need, err);
 }
 
 static void describe_keys(const struct reduction *reduction, const struct key_lookup *lookup,
@@ -28,7 +29,7 @@ static void describe_keys(const struct reduction *reduction, const struct key_lo
         state->live_rows += !beaten || state->log == LOG_ROW;
         state->log_wins &= beaten;
         uint32_t ordering = reduction_base_ordering(reduction, i);
-        if (reduction_newer_wins(reduction, ordering, state->base_ordering))
+        if (ordering_newer_wins(&reduction->ordering, ordering, state->base_ordering))
             state->base_ordering = ordering;
     }
 }
@@ -38,14 +39,14 @@ lochan_status slice_key_states(const struct slice_source *source, const struct k
     struct merge merge = {0};
     struct reduction reduction = {0};
     lochan_status status;
-    TRY_OR_DONE(reduce(source, lookup, &merge, &reduction, err));
-    out->by_key = arena_alloc(&reduction.arena, key_set_count(lookup->keys), sizeof *out->by_key);
+    TRY_OR_DONE(reduce(source, lookup, NEED_VALUE, &merge, &reduction, err));
+    out->by_key =
+        arena_alloc(&reduction.ordering.arena, key_set_count(lookup->keys), sizeof *out->by_key);
     if (!out->by_key) TRY_OR_DONE(error_no_memory(err));
     describe_keys(&reduction, lookup, out->by_key);
-    out->ordering = reduction.ordering;
-    out->arena = reduction.arena;
-    reduction.ordering = (struct batch){0};
-    reduction.arena = (struct arena){0};
+    out->ordering = reduction.ordering.values;
+    out->arena = reduction.ordering.arena;
+    reduction.ordering = (struct ordering){0};
 done:
     reduction_release(&reduction);
     merge_close(&merge);
@@ -66,17 +67,11 @@ struct value_plan {
     uint32_t *rows;          /* for each key, a row of that batch */
 };
 
-static lochan_status plan_values(const struct reduction *reduction, const struct key_lookup *lookup,
-                                 struct value_plan *plan, lochan_error *err) {
-    size_t key_count = key_set_count(lookup->keys);
-    /* For each key its first live base row. It has no record if the logs leave that row alone. */
-    struct change *live = mem_calloc(key_count, sizeof *live);
-    plan->rows = mem_calloc(key_count, sizeof *plan->rows);
-    if (!live || !plan->rows) {
-        mem_free(live);
-        return error_no_memory(err);
-    }
-    for (uint32_t key = 0; key < key_count; key++)
+/* Sets for each key where its first live row is. That has no record if it is a base row which the
+ * logs leave alone. */
+static void find_live_rows(const struct reduction *reduction, const struct key_lookup *lookup,
+                           struct change *live) {
+    for (uint32_t key = 0; key < key_set_count(lookup->keys); key++)
         live[key] = (struct change){NO_POSITION, outcome_of(reduction, key)->record};
     for (size_t i = 0; i < lookup->match_count; i++) {
         uint32_t key = lookup->matches[i].key;
@@ -86,6 +81,15 @@ static lochan_status plan_values(const struct reduction *reduction, const struct
         else if (live[key].record != NO_RECORD)
             live[key].position = lookup->matches[i].position;
     }
+}
+
+static lochan_status plan_values(const struct reduction *reduction, const struct key_lookup *lookup,
+                                 struct value_plan *plan, lochan_error *err) {
+    size_t key_count = key_set_count(lookup->keys);
+    plan->rows = mem_calloc(key_count, sizeof *plan->rows);
+    struct change *live = plan->rows ? mem_calloc(key_count, sizeof *live) : NULL;
+    if (!live) return error_no_memory(err);
+    find_live_rows(reduction, lookup, live);
     uint32_t row = 0;
     for (uint32_t key = 0; key < key_count; key++) {
         if (live[key].record == NO_RECORD) continue;
@@ -140,7 +144,7 @@ lochan_status slice_key_values(const struct slice_source *source, const struct k
     struct fetch fetch = {.merge = &merge, .projector = &projector};
     struct value_plan plan = {0};
     lochan_status status;
-    TRY_OR_DONE(reduce(source, lookup, &merge, &reduction, err));
+    TRY_OR_DONE(reduce(source, lookup, NEED_WINNER, &merge, &reduction, err));
     TRY_OR_DONE(plan_values(&reduction, lookup, &plan, err));
     TRY_OR_DONE(projector_init(&projector, source, columns, out->schema->child_count, err));
     status = read_values(&fetch, &plan, key_set_count(lookup->keys), out, err);

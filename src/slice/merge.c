@@ -22,6 +22,12 @@ void merge_close(struct merge *merge) {
     merge->base = NULL;
 }
 
+lochan_status merge_check_record_count(const struct merge *merge, size_t more, lochan_error *err) {
+    if (more < NO_RECORD - merge->record_count) return LOCHAN_OK;
+    return error_set(err, LOCHAN_UNSUPPORTED, "the logs of file group %s hold over 4 billion rows",
+                     merge->source.slice->file_id);
+}
+
 /* The work on one shard of the keys. */
 struct decision {
     struct merge *merge;
@@ -110,12 +116,12 @@ static lochan_status decide_reduced(struct decision *decision, lochan_error *err
     struct reduction *reduction = &decision->reduction;
     decision->merge->logs.counts.keys += key_set_count(reduction->keys);
     if (decision->edits) {
-        TRY(check_record_count(decision->merge, decision->edits->rows->row_count, err));
+        TRY(merge_check_record_count(decision->merge, decision->edits->rows->row_count, err));
         TRY(reduction_add_keys(reduction, &decision->edits->keys->keys, err));
     }
     TRY(find_base_rows(decision, err));
     TRY(reduction_meet_base(reduction, BUFFER_ITEMS(&decision->matches, struct base_match),
-                            BUFFER_COUNT(&decision->matches, struct base_match), err));
+                            BUFFER_COUNT(&decision->matches, struct base_match), NEED_WINNER, err));
     return list_changes(decision, err);
 }
 

@@ -31,6 +31,9 @@ lochan_status merge_open(struct merge *merge, const struct slice_source *source,
 lochan_status merge_open_base(struct merge *merge, lochan_error *err);
 void merge_close(struct merge *merge);
 
+/* Refuses to number more records than 32 bits can. */
+lochan_status merge_check_record_count(const struct merge *merge, size_t more, lochan_error *err);
+
 /* Fills `changes` with struct change, by position and then by record. `edits` may be NULL; their
  * rows are numbered on from the logs' records. */
 lochan_status merge_decide(struct merge *merge, const struct key_edits *edits,

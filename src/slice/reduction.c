@@ -12,115 +12,13 @@ enum {
 
 static const struct outcome no_outcome = {LOG_NOTHING, NO_RECORD, NO_ORDERING, NO_RECORD};
 
-static size_t ordering_count(const struct reduction *reduction) {
-    return reduction->ordering.schema->child_count;
-}
-
-/* ---- Ordering values ---- */
-
-static lochan_status find_ordering(struct reduction *reduction, lochan_error *err) {
-    const struct slice_source *source = &reduction->merge->source;
-    struct name_list names = source->table->layout.ordering_fields;
-    if (source->table->layout.merge_mode != MERGE_EVENT_TIME) names.count = 0;
-    struct field_path *paths = arena_alloc(&reduction->arena, names.count, sizeof *paths);
-    struct field *schema = arena_alloc(&reduction->arena, 1 + names.count, sizeof *schema);
-    if (!paths || !schema) return error_no_memory(err);
-    struct field *fields = schema + 1;
-    *schema = (struct field){
-        .name = "", .type = TYPE_STRUCT, .child_count = names.count, .children = fields};
-    for (size_t i = 0; i < names.count; i++) {
-        if (!field_path_find(source->schema, names.names[i], &paths[i]) ||
-            type_is_nested(paths[i].field->type))
-            return error_set(err, LOCHAN_UNSUPPORTED,
-                             "the ordering field %s is missing from the schema, or is nested",
-                             names.names[i]);
-        fields[i] = *paths[i].field;
-        fields[i].nullable = true;
-    }
-    reduction->ordering_paths = paths;
-    return batch_init(&reduction->ordering, schema, err);
-}
-
-/* Chooses `others`, and then the columns that hold the ordering fields. */
-static lochan_status project_ordering(struct reduction *reduction, const size_t *others,
-                                      size_t other_count, struct projector *out,
-                                      lochan_error *err) {
-    size_t count = other_count + ordering_count(reduction);
-    size_t *columns = arena_alloc(&reduction->arena, count, sizeof *columns);
-    if (!columns) return error_no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        columns[i] =
-            i < other_count ? others[i] : reduction->ordering_paths[i - other_count].steps[0];
-    return projector_init(out, &reduction->merge->source, columns, count, err);
-}
-
-/* Adds the ordering values of rows that came through `projector`, or if it is NULL of deletes. */
-static lochan_status add_ordering(struct reduction *reduction, const struct projector *projector,
-                                  const struct batch *rows, uint32_t *first, lochan_error *err) {
-    *first = (uint32_t)reduction->ordering.row_count;
-    for (size_t i = 0; i < ordering_count(reduction); i++) {
-        struct field_path path = {.depth = 1, .steps = {(uint32_t)i + 1}};
-        if (projector) {
-            path = reduction->ordering_paths[i];
-            path.steps[0] = (uint32_t)projector_find(projector, path.steps[0]);
-        }
-        column_append_range(&reduction->ordering.columns[i], field_path_column(&path, rows), 0,
-                            rows->row_count);
-    }
-    if (ordering_count(reduction)) reduction->ordering.row_count += rows->row_count;
-    return batch_status(&reduction->ordering, err);
-}
-
-/* Once most values are those of beaten records, keeps only the others. */
-static lochan_status drop_beaten_ordering(struct reduction *reduction, lochan_error *err) {
-    size_t key_count = key_set_count(reduction->keys), count = 0;
-    if (reduction->ordering.row_count <= 2 * key_count + BATCH_TARGET_ROWS) return LOCHAN_OK;
-    uint32_t *rows = mem_calloc(key_count, sizeof *rows);
-    if (!rows) return error_no_memory(err);
-    for (uint32_t key = 0; key < key_count; key++) {
-        struct outcome *outcome = outcome_of(reduction, key);
-        if (outcome->ordering == NO_ORDERING) continue;
-        rows[count] = outcome->ordering;
-        outcome->ordering = (uint32_t)count++;
-    }
-    struct batch all = reduction->ordering;
-    lochan_status status = batch_init(&reduction->ordering, all.schema, err);
-    if (status == LOCHAN_OK) batch_append_rows(&reduction->ordering, &all, rows, count);
-    batch_release(&all);
-    mem_free(rows);
-    TRY(status);
-    return batch_status(&reduction->ordering, err);
-}
-
-bool reduction_newer_wins(const struct reduction *reduction, uint32_t newer, uint32_t older) {
-    if (newer == NO_ORDERING || older == NO_ORDERING) return true;
-    for (size_t i = 0; i < ordering_count(reduction); i++) {
-        const struct column *values = &reduction->ordering.columns[i];
-        bool has_newer = !column_is_null(values, newer), has_older = !column_is_null(values, older);
-        int order = has_newer && has_older ? column_compare(values, newer, values, older)
-                                           : ORDER_OF(has_newer, has_older);
-        if (order) return order > 0;
-    }
-    return true;
-}
-
-/* Hudi spells "no ordering value" as the 32-bit integer 0, and cannot tell a real one from it. */
-static bool is_unconditional(const struct reduction *reduction, uint32_t row) {
-    const struct column *values = reduction->ordering.columns;
-    if (ordering_count(reduction) == 1 &&
-        (values->field->type == TYPE_INT32 || values->field->type == TYPE_DATE))
-        return column_integer(values, row) == 0;
-    for (size_t i = 0; i < ordering_count(reduction); i++)
-        if (!column_is_null(&values[i], row)) return false;
-    return true;
-}
-
 /* ---- One record against its key's outcome ---- */
 
 static void meet_delete(struct reduction *reduction, struct outcome *outcome, uint32_t ordering) {
     if (outcome->kind == LOG_DELETE && outcome->ordering == NO_ORDERING) return;
-    if (ordering != NO_ORDERING && is_unconditional(reduction, ordering)) ordering = NO_ORDERING;
-    if (reduction_newer_wins(reduction, ordering, outcome->ordering))
+    if (ordering != NO_ORDERING && ordering_is_unconditional(&reduction->ordering, ordering))
+        ordering = NO_ORDERING;
+    if (ordering_newer_wins(&reduction->ordering, ordering, outcome->ordering))
         *outcome = (struct outcome){LOG_DELETE, NO_RECORD, ordering, NO_RECORD};
 }
 
@@ -128,7 +26,7 @@ static void meet_delete(struct reduction *reduction, struct outcome *outcome, ui
 static void meet_row(struct reduction *reduction, struct outcome *outcome, struct outcome row) {
     uint32_t *fallbacks = BUFFER_ITEMS(&reduction->merge->fallbacks, uint32_t);
     if (fallbacks) fallbacks[row.record] = NO_RECORD;
-    bool wins = reduction_newer_wins(reduction, row.ordering, outcome->ordering);
+    bool wins = ordering_newer_wins(&reduction->ordering, row.ordering, outcome->ordering);
     struct outcome winner = wins ? row : *outcome, loser = wins ? *outcome : row;
     if (fallbacks && winner.partial_end != NO_RECORD && loser.kind == LOG_ROW) {
         fallbacks[winner.partial_end] = loser.record;
@@ -156,14 +54,31 @@ static lochan_status find_outcome(struct reduction *reduction, struct bytes text
 
 /* ---- Reading the blocks ---- */
 
+/* Once most values are those of beaten records, keeps only the others. */
+static lochan_status drop_beaten_ordering(struct reduction *reduction, lochan_error *err) {
+    size_t key_count = key_set_count(reduction->keys), count = 0;
+    if (reduction->ordering.values.row_count <= 2 * key_count + BATCH_TARGET_ROWS) return LOCHAN_OK;
+    uint32_t *rows = mem_calloc(key_count, sizeof *rows);
+    if (!rows) return error_no_memory(err);
+    for (uint32_t key = 0; key < key_count; key++) {
+        struct outcome *outcome = outcome_of(reduction, key);
+        if (outcome->ordering == NO_ORDERING) continue;
+        rows[count] = outcome->ordering;
+        outcome->ordering = (uint32_t)count++;
+    }
+    lochan_status status = ordering_keep(&reduction->ordering, rows, count, err);
+    mem_free(rows);
+    return status;
+}
+
 static bool outgrows_budget(const struct reduction *reduction) {
     if (reduction->keys != &reduction->found || reduction->shard.count == MOST_SHARDS) return false;
     uint64_t budget = reduction->merge->source.memory_bytes;
     budget = budget ? MIN(MAX(budget, LEAST_SHARD_BYTES), MOST_SHARD_BYTES) : MOST_SHARD_BYTES;
     size_t key_count = key_set_count(reduction->keys);
     /* A key has up to two values from the logs, and later one from the base file. */
-    size_t ordering_bytes =
-        3 * batch_size_bytes(&reduction->ordering) / MAX(reduction->ordering.row_count, 1);
+    size_t ordering_bytes = 3 * batch_size_bytes(&reduction->ordering.values) /
+                            MAX(reduction->ordering.values.row_count, 1);
     return key_count > 1 &&
            reduction->found.keys.values.size + key_count * (KEY_OVERHEAD_BYTES + ordering_bytes) >
                budget;
@@ -178,12 +93,13 @@ static lochan_status end_batch(struct reduction *reduction, size_t count, lochan
 static lochan_status reduce_deletes(struct reduction *reduction, const struct batch *deletes,
                                     lochan_error *err) {
     uint32_t first;
-    TRY(add_ordering(reduction, NULL, deletes, &first, err));
+    TRY(ordering_add(&reduction->ordering, NULL, deletes, &first, err));
     for (uint32_t row = 0; row < deletes->row_count; row++) {
         struct outcome *outcome;
         TRY(find_outcome(reduction, column_bytes(deletes->columns, row), &outcome, err));
         if (outcome)
-            meet_delete(reduction, outcome, ordering_count(reduction) ? first + row : NO_ORDERING);
+            meet_delete(reduction, outcome,
+                        reduction->ordering.field_count ? first + row : NO_ORDERING);
     }
     return end_batch(reduction, deletes->row_count, err);
 }
@@ -194,7 +110,7 @@ static lochan_status read_delete_block(struct reduction *reduction,
     struct batch deletes = {0};
     lochan_status status;
     TRY(log_set_deletes(&reduction->merge->logs, block,
-                        ordering_count(reduction) ? reduction->ordering.schema : NULL,
+                        reduction->ordering.field_count ? reduction->ordering.values.schema : NULL,
                         &cursor.source, err));
     TRY_OR_DONE(batch_init(&deletes, cursor.source->schema, err));
     do {
@@ -216,17 +132,11 @@ struct row_reader {
     bool is_partial, has_ordering; /* of the block at hand */
 };
 
-lochan_status check_record_count(const struct merge *merge, size_t more, lochan_error *err) {
-    if (more < NO_RECORD - merge->record_count) return LOCHAN_OK;
-    return error_set(err, LOCHAN_UNSUPPORTED, "the logs of file group %s hold over 4 billion rows",
-                     merge->source.slice->file_id);
-}
-
 static lochan_status number_rows(struct merge *merge, const struct batch *rows, lochan_error *err) {
     if (rows->columns->null_count)
         return error_set(err, LOCHAN_CORRUPT, "%s has rows without a record key",
                          rows->origin.source);
-    TRY(check_record_count(merge, rows->row_count, err));
+    TRY(merge_check_record_count(merge, rows->row_count, err));
     merge->record_count += (uint32_t)rows->row_count;
     size_t size = merge->logs.has_partial_blocks ? merge->record_count * sizeof(uint32_t) : 0;
     if (size > merge->fallbacks.size)
@@ -239,7 +149,7 @@ static lochan_status reduce_rows(struct reduction *reduction, const struct row_r
     const struct batch *rows = &reader->rows;
     uint32_t first_record = reduction->merge->record_count, first_ordering;
     TRY(number_rows(reduction->merge, rows, err));
-    TRY(add_ordering(reduction, &reader->projector, rows, &first_ordering, err));
+    TRY(ordering_add(&reduction->ordering, &reader->projector, rows, &first_ordering, err));
     for (uint32_t row = 0; row < rows->row_count; row++) {
         struct outcome *outcome;
         TRY(find_outcome(reduction, column_bytes(rows->columns, row), &outcome, err));
@@ -260,9 +170,9 @@ static lochan_status reduce_rows(struct reduction *reduction, const struct row_r
 static bool block_has_ordering(const struct reduction *reduction, const struct counted_block *block,
                                const struct field *stored) {
     const struct field *columns = reduction->merge->source.schema->children;
-    for (size_t i = 0; i < ordering_count(reduction); i++)
+    for (size_t i = 0; i < reduction->ordering.field_count; i++)
         if (!block->partial ||
-            field_match(stored, columns[reduction->ordering_paths[i].steps[0]].name) !=
+            field_match(stored, columns[reduction->ordering.paths[i].steps[0]].name) !=
                 FIELD_ABSENT)
             return true;
     return false;
@@ -289,8 +199,8 @@ static lochan_status open_row_reader(struct reduction *reduction, struct row_rea
     const struct field *schema = reduction->merge->source.schema;
     size_t marker = field_find(schema, DELETE_MARKER_COLUMN);
     bool has_marker = marker != FIELD_ABSENT && schema->children[marker].type == TYPE_BOOL;
-    TRY(project_ordering(reduction, (size_t[]){META_RECORD_KEY, marker}, has_marker ? 2 : 1,
-                         &reader->projector, err));
+    TRY(ordering_project(&reduction->ordering, (size_t[]){META_RECORD_KEY, marker},
+                         has_marker ? 2 : 1, &reader->projector, err));
     TRY(batch_init(&reader->rows, &reader->projector.schema, err));
     reader->marker = has_marker ? &reader->rows.columns[1] : NULL;
     return LOCHAN_OK;
@@ -301,7 +211,7 @@ static lochan_status read_blocks(struct reduction *reduction, lochan_error *err)
     struct row_reader reader = {0};
     lochan_status status;
     merge->logs.counts.records = merge->record_count = 0;
-    TRY_OR_DONE(find_ordering(reduction, err));
+    TRY_OR_DONE(ordering_init(&reduction->ordering, &merge->source, err));
     TRY_OR_DONE(open_row_reader(reduction, &reader, err));
     for (size_t i = 0; i < log_set_count(&merge->logs) && !reduction->overflowed; i++) {
         struct counted_block *block = log_set_block(&merge->logs, i);
@@ -336,8 +246,8 @@ lochan_status reduce_keys(struct reduction *reduction, struct merge *merge,
 void reduction_release(struct reduction *reduction) {
     key_set_release(&reduction->found);
     buffer_release(&reduction->outcomes);
-    batch_release(&reduction->ordering);
-    arena_release(&reduction->arena);
+    ordering_release(&reduction->ordering);
+    mem_free(reduction->base_ordering);
 }
 
 lochan_status reduction_add_keys(struct reduction *reduction, const struct column *keys,
@@ -348,23 +258,44 @@ lochan_status reduction_add_keys(struct reduction *reduction, const struct colum
     return LOCHAN_OK;
 }
 
-lochan_status reduction_meet_base(struct reduction *reduction, const struct base_match *matches,
-                                  size_t count, lochan_error *err) {
-    if (count == 0 || ordering_count(reduction) == 0) return LOCHAN_OK;
-    TRY(merge_open_base(reduction->merge, err));
-    uint64_t *positions = mem_calloc(count, sizeof *positions);
-    if (!positions) return error_no_memory(err);
-    for (size_t i = 0; i < count; i++) positions[i] = matches[i].position;
-    struct projector projector = {0};
-    struct batch rows = {0};
-    lochan_status status;
-    TRY_OR_DONE(project_ordering(reduction, NULL, 0, &projector, err));
-    TRY_OR_DONE(batch_init(&rows, &projector.schema, err));
-    TRY_OR_DONE(projector_take(&projector, reduction->merge->base, positions, count, &rows, err));
-    status = add_ordering(reduction, &projector, &rows, &reduction->first_base_ordering, err);
+/* Numbers the base rows whose ordering values are needed, and lists their positions. */
+static lochan_status choose_contested(struct reduction *reduction, const struct base_match *matches,
+                                      size_t count, enum base_need need, struct buffer *positions,
+                                      lochan_error *err) {
+    struct base_bounds bounds = {0};
+    lochan_status status = LOCHAN_OK;
+    if (need == NEED_WINNER)
+        TRY_OR_DONE(
+            ordering_read_bounds(&reduction->ordering, reduction->merge->base, &bounds, err));
+    for (size_t i = 0; i < count; i++) {
+        uint32_t newer = outcome_of(reduction, matches[i].key)->ordering;
+        bool is_needed = need == NEED_VALUE || !ordering_surely_wins(&reduction->ordering, newer,
+                                                                     &bounds, matches[i].position);
+        reduction->base_ordering[i] =
+            is_needed ? (uint32_t)BUFFER_COUNT(positions, uint64_t) : NO_ORDERING;
+        if (is_needed) buffer_append(positions, &matches[i].position, sizeof(uint64_t));
+    }
+    status = buffer_status(positions, err);
 done:
-    batch_release(&rows);
-    projector_release(&projector);
-    mem_free(positions);
+    zone_map_release(&bounds.map);
+    return status;
+}
+
+lochan_status reduction_meet_base(struct reduction *reduction, const struct base_match *matches,
+                                  size_t count, enum base_need need, lochan_error *err) {
+    if (count == 0 || reduction->ordering.field_count == 0) return LOCHAN_OK;
+    TRY(merge_open_base(reduction->merge, err));
+    reduction->base_ordering = mem_calloc(count, sizeof *reduction->base_ordering);
+    if (!reduction->base_ordering) return error_no_memory(err);
+    struct buffer positions = {0};
+    uint32_t first = 0;
+    lochan_status status = choose_contested(reduction, matches, count, need, &positions, err);
+    if (status == LOCHAN_OK && positions.size)
+        status = ordering_add_base_rows(&reduction->ordering, reduction->merge->base,
+                                        BUFFER_ITEMS(&positions, uint64_t),
+                                        BUFFER_COUNT(&positions, uint64_t), &first, err);
+    buffer_release(&positions);
+    for (size_t i = 0; i < count; i++)
+        if (reduction->base_ordering[i] != NO_ORDERING) reduction->base_ordering[i] += first;
     return status;
 }

@@ -66,6 +66,8 @@ static void make_random_slice(struct slice_model *model, void **state, int key_c
         struct model_version *versions = arena_alloc(&model->arena, count, sizeof *versions);
         for (size_t i = 0; i < count; i++) {
             versions[i] = random_version(model);
+            /* Pages whose greatest value is low let the statistics decide. */
+            versions[i].major = MIN(versions[i].major, (int)(i / 25 % 5));
             if (!has_duplicates) versions[i].key = (int)(count - 1 - i);
         }
         model_write_base(model, versions, count, below(4) == 0);
