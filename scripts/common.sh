@@ -42,7 +42,7 @@ use_python() {
     export PATH=$venv/bin:$PATH
 }
 
-# Installs Java and Maven, and fetches Hudi's Spark bundle. Call use_python first.
+# Installs Java and Maven, and fetches Hudi's Spark bundles. Call use_python first.
 use_spark() {
     install_packages openjdk-17-jre-headless maven
     # Spark 3.5 does not run on a later Java, which may be the machine's default.

@@ -9,6 +9,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 HUDI_VERSION = "1.0.2"
+HUDI_11_VERSION = "1.1.1"  # It writes table version 9.
 BUNDLE = "hudi-spark3.5-bundle_2.12"
 
 # The driver runs in this process's JVM, so the loopback address is all that Spark needs.
@@ -46,21 +47,26 @@ appender.file.layout.pattern = %d %p %c: %m%n%ex
 """
 
 
-def bundle_jar() -> Path:
+def bundle_jar(hudi: str) -> Path:
     """Hudi's Spark bundle, which Maven fetches into the user's cache on first use."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lochan"
-    jar = cache / f"{BUNDLE}-{HUDI_VERSION}.jar"
+    jar = cache / f"{BUNDLE}-{hudi}.jar"
     if not jar.exists():
         print(f"Fetching {jar.name} with Maven into {cache}", file=sys.stderr)
         cache.mkdir(parents=True, exist_ok=True)
-        artifact = f"-Dartifact=org.apache.hudi:{BUNDLE}:{HUDI_VERSION}"
+        artifact = f"-Dartifact=org.apache.hudi:{BUNDLE}:{hudi}"
         command = ["mvn", "-q", "-B", "dependency:copy", artifact, f"-DoutputDirectory={cache}"]
         subprocess.run(command, cwd=cache, stdout=sys.stderr, check=True)
     return jar
 
 
 def start_spark(
-    work: Path, *, threads: int, java_options: str = "", settings: Mapping[str, str] | None = None
+    work: Path,
+    *,
+    threads: int,
+    hudi: str = HUDI_VERSION,
+    java_options: str = "",
+    settings: Mapping[str, str] | None = None,
 ) -> SparkSession:
     """Starts Spark in UTC, with its scratch files and spark.log in the folder `work`."""
     work.mkdir(parents=True, exist_ok=True)
@@ -69,7 +75,7 @@ def start_spark(
     # Without a UTF-8 locale, Java cannot name a partition folder that is not ASCII.
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, LC_ALL="C.UTF-8")
     own = {
-        "spark.driver.extraClassPath": str(bundle_jar()),
+        "spark.driver.extraClassPath": str(bundle_jar(hudi)),
         "spark.driver.extraJavaOptions": (
             f'{JAVA_OPTIONS} "-Dlog4j2.configurationFile={log_settings}" {java_options}'
         ),
@@ -83,4 +89,5 @@ def start_spark(
 
 
 if __name__ == "__main__":
-    print(bundle_jar())
+    for version in (HUDI_VERSION, HUDI_11_VERSION):
+        print(bundle_jar(version))

@@ -6,18 +6,21 @@ from pathlib import Path
 
 import pytest
 from command import BINARY, ROOT, Lochan
-from referee import Spark, read_with_hudi_rs
+from referee import Spark, SparkProcess, read_with_hudi_rs
 
 CORPUS = Path(os.environ.get("LOCHAN_CORPUS_DIR") or ROOT.parent / "shared" / "corpus")
+# The fixtures of the two referees, and the table version that each writes.
+SPARKS = {"spark": 8, "spark_11": 9}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks whatever needs Spark, and keeps it on one worker so that one JVM serves the run."""
+    """Marks whatever needs Spark, and keeps each Hudi on one worker so that one JVM serves it."""
     for item in items:
-        if "spark" in item.fixturenames:
+        chosen = getattr(item, "callspec", None) and item.callspec.params.get("each_spark")
+        if needed := [name for name in SPARKS if name in (*item.fixturenames, chosen)]:
             item.add_marker(pytest.mark.spark)
-            item.add_marker(pytest.mark.xdist_group("spark"))
+            item.add_marker(pytest.mark.xdist_group(needed[0]))
 
 
 def fail_skip_in_ci(report):
@@ -63,13 +66,30 @@ def corpus():
     return CORPUS
 
 
-@pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def run_spark(kind, tmp_path_factory, **options):
     if not shutil.which("java"):
         pytest.skip("Spark needs Java 17")
-    referee = Spark(tmp_path_factory.mktemp("spark"))
+    referee = kind(tmp_path_factory.mktemp("spark"), **options)
     yield referee
-    referee.session.stop()
+    referee.stop()
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """Hudi 1.0.2."""
+    yield from run_spark(Spark, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def spark_11(tmp_path_factory):
+    """Hudi 1.1."""
+    yield from run_spark(SparkProcess, tmp_path_factory, hudi_11=True)
+
+
+@pytest.fixture(params=SPARKS)
+def each_spark(request):
+    """Runs the test with each referee, and gives it with the table version that it writes."""
+    return request.getfixturevalue(request.param), SPARKS[request.param]
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,9 @@
 """Real Hudi, on Spark and as hudi-rs. Rows go in and come out as pyarrow tables."""
 
+import functools
 import itertools
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,13 +26,17 @@ def without_meta(rows):
 
 
 class Spark:
-    """Hudi 1.0.2 on one local Spark. `session` is the SparkSession."""
+    """Hudi 1.0.2, or else 1.1, on one local Spark. `session` is the SparkSession."""
 
-    def __init__(self, work):
+    def __init__(self, work, *, hudi_11=False):
         import hudi_spark  # Importing pyspark is slow, and most tests do without it.
 
         self.session = hudi_spark.start_spark(
-            work, threads=1, java_options=JAVA_OPTIONS, settings=SMALL_TABLE_SETTINGS
+            work,
+            threads=1,
+            hudi=hudi_spark.HUDI_11_VERSION if hudi_11 else hudi_spark.HUDI_VERSION,
+            java_options=JAVA_OPTIONS,
+            settings=SMALL_TABLE_SETTINGS,
         )
         self.write_options = hudi_spark.WRITE_OPTIONS
         self._paths = (work / f"rows-{number}" for number in itertools.count())
@@ -53,6 +60,47 @@ class Spark:
         writer = self.session.read.parquet(str(source)).write.format("hudi").mode("append")
         named = {"hoodie.table.name": table.name, "hoodie.datasource.write.operation": operation}
         writer.options(**{**self.write_options, **named, **(options or {})}).save(str(table))
+
+    def run(self, function, *args):
+        """Gives function(self, *args). A SparkProcess needs it defined at a module's top level."""
+        return function(self, *args)
+
+    def stop(self):
+        self.session.stop()
+
+
+class SparkProcess:
+    """A Spark in a process of its own, since pyspark drives one JVM and that holds one Hudi.
+
+    It has those methods of Spark whose arguments and results can be pickled.
+    """
+
+    _spark = None  # Set only in the other process.
+
+    def __init__(self, work, **options):
+        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self._process.submit(self._start, work, options).result()
+
+    def __getattr__(self, method):
+        return functools.partial(self._send, method)
+
+    def stop(self):
+        self._send("stop")
+        self._process.shutdown()
+
+    def _send(self, method, *args, **options):
+        return self._process.submit(self._serve, method, args, options).result()
+
+    @classmethod
+    def _start(cls, work, options):
+        cls._spark = Spark(work, **options)
+
+    @classmethod
+    def _serve(cls, method, args, options):
+        try:
+            return getattr(cls._spark, method)(*args, **options)
+        except Exception as error:
+            raise RuntimeError(str(error)) from None  # A Java exception cannot be pickled.
 
 
 def read_with_hudi_rs(table, *, meta=False):
