@@ -40,7 +40,7 @@ def contents(folder):
     [
         ("", "a command is needed"),
         ("upsret orders x", "did you mean upsert?"),
-        ("compact orders", "unknown command 'compact'"),
+        ("vacuum orders", "unknown command 'vacuum'"),
         ("upsert orders changes.csv --order-yb ts", "did you mean --order-by?"),
         ("upsert orders changes.csv -key id", "did you mean --key?"),
         ("upsert orders changes.csv --bulk", "upsert does not take --bulk"),

@@ -2,6 +2,7 @@
  * disk. It defines those calls itself, so the library's own code runs unchanged.
  *
  *   faulty_write FAULT WHEN upsert|insert|overwrite|delete TABLE FILE [OPTION=VALUE...]
+ *   faulty_write FAULT WHEN compact|cluster TABLE - [OPTION=VALUE...]
  *
  * WHEN is the number of a call, from 1, or a pattern such as "rename *.commit". FAULT is
  *   none   nothing
@@ -148,7 +149,12 @@ int main(int count, char **arguments) {
     TRY_OR_DONE(lochan_input_new(&input, err));
     TRY_OR_DONE(lochan_input_add_file(input, arguments[5], err));
     TRY_OR_DONE(lochan_table_open(arguments[4], &table, err));
-    status = operation(table, input, options, NULL, err);
+    if (strcmp(name, "compact") == 0)
+        status = lochan_compact(table, options, NULL, err);
+    else if (strcmp(name, "cluster") == 0)
+        status = lochan_cluster(table, options, NULL, err);
+    else
+        status = operation(table, input, options, NULL, err);
 done:
     if (status != LOCHAN_OK) (void)fprintf(stderr, "%s\n", error.message);
     lochan_table_close(table);
