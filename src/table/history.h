@@ -38,4 +38,22 @@ lochan_status history_read_record(struct storage *storage, const struct timeline
                                   const struct instant *instant, enum instant_state state,
                                   json_t **record, lochan_error *err);
 
+/* The number of archived instants, from the files' footers. One that an archiver has yet to remove
+ * from the active timeline counts too. */
+lochan_status history_count(struct storage *storage, const struct timeline *timeline, uint64_t *out,
+                            lochan_error *err);
+
+/* Whether the history has a row for this instant, even if it is still active as well. */
+lochan_status history_holds(struct storage *storage, const struct timeline *timeline,
+                            const struct instant *instant, bool *out, lochan_error *err);
+
+/* The write with this batch id among the last HISTORY_BATCH_WINDOW archived instants, or NULL. */
+lochan_status history_find_batch(struct storage *storage, const struct timeline *timeline,
+                                 const char *batch_id, const struct instant **out,
+                                 lochan_error *err);
+
+/* What a timeline remembers of its history. NULL if there is no memory. */
+struct history *history_open(void);
+void history_close(struct history *history);
+
 #endif
