@@ -6,6 +6,7 @@
  * begins. So it is no rival to a log. But its base file would hide one that it did not merge. */
 #include "commit/conflict.h"
 
+#include "table/history.h"
 #include "table/instant_file.h"
 
 /* The write that wants to commit. */
@@ -148,15 +149,36 @@ static bool is_completed_in(const struct timeline *timeline, const char *time) {
     return write && !instant_is_pending(write);
 }
 
-/* A commit that is gone was undone, or archived, in which case rivals may have been too. */
+/* Archival stops at this write, but may have run between its snapshot and its beginning. So both
+ * the snapshot's commits and rivals may be in the history. */
+static lochan_status list_archived_since_snapshot(const struct contender *us, struct arena *arena,
+                                                  struct instant_list *out) {
+    const struct timeline *snapshot = &us->locked->table->timeline, *now = &us->locked->timeline;
+    *out = (struct instant_list){0};
+    if (snapshot->start && now->start && strcmp(snapshot->start, now->start) == 0) return LOCHAN_OK;
+    /* The bound is exclusive, and a time's prefix sorts just before it. */
+    struct bytes before = bytes_of(snapshot->start ? snapshot->start : "0");
+    before.size--;
+    struct time_range requested = {.after = arena_text(arena, before)};
+    if (!requested.after) return error_no_memory(us->err);
+    TRY(history_list(us->locked->table->storage, now, requested, (struct time_range){0}, arena, out,
+                     us->err));
+    while (out->count && snapshot->start && strcmp(out->instants->time, snapshot->start) < 0)
+        *out = (struct instant_list){out->instants + 1, out->count - 1};
+    return LOCHAN_OK;
+}
+
 static lochan_status check_snapshot_stands(const struct contender *us) {
-    const struct timeline *snapshot = &us->locked->table->timeline;
-    for (size_t i = 0; i < snapshot->count; i++) {
-        const struct instant *instant = &snapshot->instants[i];
-        if (instant_is_write(instant) && !instant_is_pending(instant) &&
-            !is_completed_in(&us->locked->timeline, instant->time))
-            return error_set(us->err, LOCHAN_CONFLICT,
-                             "the commit %s left the timeline during this write", instant->time);
+    const struct table *table = us->locked->table;
+    for (size_t i = 0; i < table->timeline.count; i++) {
+        const struct instant *instant = &table->timeline.instants[i];
+        if (!instant_is_write(instant) || instant_is_pending(instant)) continue;
+        const char *completion;
+        TRY(history_completion(table->storage, &us->locked->timeline, instant->time, &completion,
+                               us->err));
+        if (!completion)
+            return error_set(us->err, LOCHAN_CONFLICT, "the commit %s was undone during this write",
+                             instant->time);
     }
     return LOCHAN_OK;
 }
@@ -252,6 +274,16 @@ lochan_status conflict_check_restore(const struct timeline *timeline, lochan_err
     return LOCHAN_OK;
 }
 
+static lochan_status check_instants(const struct contender *us, struct instant_list list) {
+    for (size_t i = 0; i < list.count; i++) {
+        struct arena scratch = {0};
+        lochan_status status = check_instant(us, &list.instants[i], &scratch);
+        arena_release(&scratch);
+        TRY(status);
+    }
+    return LOCHAN_OK;
+}
+
 static lochan_status check_all(struct contender *us) {
     const struct timeline *timeline = &us->locked->timeline;
     TRY(conflict_check_restore(timeline, us->err));
@@ -259,13 +291,13 @@ static lochan_status check_all(struct contender *us) {
     if (!ours || ours->state != INSTANT_INFLIGHT) return lose_to_rollback(us);
     TRY(check_snapshot_stands(us));
     TRY(index_footprint(us));
-    for (size_t i = 0; i < timeline->count; i++) {
-        struct arena scratch = {0};
-        lochan_status status = check_instant(us, &timeline->instants[i], &scratch);
-        arena_release(&scratch);
-        TRY(status);
-    }
-    return LOCHAN_OK;
+    TRY(check_instants(us, (struct instant_list){timeline->instants, timeline->count}));
+    struct arena arena = {0};
+    struct instant_list archived;
+    lochan_status status = list_archived_since_snapshot(us, &arena, &archived);
+    if (status == LOCHAN_OK) status = check_instants(us, archived);
+    arena_release(&arena);
+    return status;
 }
 
 lochan_status conflict_check(const struct locked_table *locked, const char *time,

@@ -1,4 +1,5 @@
 /* struct commit_metadata, to and from Hudi's record of a commit or replacecommit. */
+#include "format/avro/container.h"
 #include "table/instant_file.h"
 
 #define BATCH_ID_KEY "lochan.batch.id"
@@ -104,6 +105,30 @@ lochan_status commit_from_record(const json_t *record, struct arena *arena,
     if (copier.failed) return error_no_memory(err);
     if (copier.damaged) return error_set(err, LOCHAN_CORRUPT, "its list of files is damaged");
     return LOCHAN_OK;
+}
+
+lochan_status commit_read_batch_id(struct bytes file, struct arena *arena, const char **out,
+                                   lochan_error *err) {
+    *out = NULL;
+    if (!avro_container_may_hold(file, BATCH_ID_KEY)) return LOCHAN_OK;
+    json_t *record;
+    TRY(instant_file_decode(file, &record, err));
+    struct copier copier = {.arena = arena};
+    *out = copy_text(&copier, record_text(json_object_get(record, "extraMetadata"), BATCH_ID_KEY));
+    json_decref(record);
+    return copier.failed ? error_no_memory(err) : LOCHAN_OK;
+}
+
+lochan_status commit_has_batch_id(struct bytes file, const char *batch_id, bool *has,
+                                  lochan_error *err) {
+    *has = false;
+    if (!avro_container_may_hold(file, batch_id)) return LOCHAN_OK;
+    struct arena scratch = {0};
+    const char *found;
+    lochan_status status = commit_read_batch_id(file, &scratch, &found, err);
+    *has = found && strcmp(found, batch_id) == 0;
+    arena_release(&scratch);
+    return status;
 }
 
 /* Each returns whether it succeeded. */

@@ -53,3 +53,12 @@ bool instant_makes_files(const struct instant *instant) {
     return instant_is_write(instant) || instant_is(instant, "clustering") ||
            instant_is(instant, "compaction") || instant_is(instant, "logcompaction");
 }
+
+/* The files of one instant share its time and kind. A savepoint has the time of its commit, and a
+ * table service changes its action as it completes. */
+int instant_compare(const void *left, const void *right) {
+    const struct instant *a = left, *b = right;
+    int order = strcmp(a->time, b->time);
+    if (order) return order;
+    return strcmp(instant_makes_files(a) ? "" : a->action, instant_makes_files(b) ? "" : b->action);
+}

@@ -39,4 +39,7 @@ bool instant_is_write(const struct instant *instant);
 /* Whether it is a write, or a table service that completes as one. */
 bool instant_makes_files(const struct instant *instant);
 
+/* The order of a timeline, for qsort: 0 for the same instant, in whatever states. */
+int instant_compare(const void *left, const void *right);
+
 #endif

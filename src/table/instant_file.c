@@ -151,7 +151,8 @@ static const char *const schemas[] = {
 };
 // clang-format on
 
-static lochan_status decode(struct bytes file, json_t **record, lochan_error *err) {
+lochan_status instant_file_decode(struct bytes file, json_t **record, lochan_error *err) {
+    *record = NULL;
     if (!file.size) return LOCHAN_OK;
     if (file.data[0] == '{') {
         json_error_t problem;
@@ -176,7 +177,7 @@ lochan_status instant_file_read(struct storage *storage, const char *folder,
     lochan_status status =
         path ? storage_read_all(storage, path, &scratch, &file, err) : error_no_memory(err);
     if (status == LOCHAN_OK)
-        status = error_wrap(err, decode(file, record, err), "reading %s/%s",
+        status = error_wrap(err, instant_file_decode(file, record, err), "reading %s/%s",
                             storage_location(storage), path);
     arena_release(&scratch);
     return status;

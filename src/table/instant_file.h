@@ -22,6 +22,9 @@ lochan_status instant_file_read(struct storage *storage, const char *folder,
                                 const struct instant *instant, enum instant_state state,
                                 json_t **record, lochan_error *err);
 
+/* The same for the file's bytes. */
+lochan_status instant_file_decode(struct bytes file, json_t **record, lochan_error *err);
+
 /* Moves `record`; NULL stands for a failure to build it. Fields that it lacks take their defaults.
  */
 lochan_status instant_file_encode(enum instant_record kind, json_t *record, struct buffer *out,
@@ -36,6 +39,12 @@ lochan_status instant_file_write(struct storage *storage, const char *folder,
 /* `record` may be NULL. `out` lives in `arena`. */
 lochan_status commit_from_record(const json_t *record, struct arena *arena,
                                  struct commit_metadata *out, lochan_error *err);
+/* The batch id in a completed write's file, in `arena`, or NULL. Quick if there is none. */
+lochan_status commit_read_batch_id(struct bytes file, struct arena *arena, const char **out,
+                                   lochan_error *err);
+/* Quick if it has another. */
+lochan_status commit_has_batch_id(struct bytes file, const char *batch_id, bool *has,
+                                  lochan_error *err);
 /* Suits both kinds of commit. NULL if there is no memory. */
 json_t *commit_to_record(const struct commit_metadata *commit);
 

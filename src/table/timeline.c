@@ -2,20 +2,15 @@
 
 #include <stdlib.h>
 
-#include "format/avro/container.h"
+#include "base/system.h"
+#include "table/history.h"
 #include "table/instant_file.h"
 
-/* The files of one instant share its time and kind. A savepoint has the time of its commit, and a
- * table service changes its action as it completes. */
-static int compare_identity(const struct instant *a, const struct instant *b) {
-    int order = strcmp(a->time, b->time);
-    if (order) return order;
-    return strcmp(instant_makes_files(a) ? "" : a->action, instant_makes_files(b) ? "" : b->action);
-}
+enum { LIST_ATTEMPTS = 1000, LIST_PAUSE_MS = 5 };
 
 static int compare_files(const void *left, const void *right) {
     const struct instant *a = left, *b = right;
-    int order = compare_identity(a, b);
+    int order = instant_compare(a, b);
     return order ? order : (int)a->state - (int)b->state;
 }
 
@@ -27,7 +22,8 @@ static lochan_status list_files(struct storage *storage, const char *folder, str
     TRY(storage_list_names(storage, folder, &out->arena, &listing, err));
     out->folder = arena_strdup(&out->arena, folder);
     out->instants = arena_alloc(&out->arena, listing.count, sizeof *out->instants);
-    if (!out->folder || !out->instants) return error_no_memory(err);
+    out->history = history_open();
+    if (!out->folder || !out->instants || !out->history) return error_no_memory(err);
     for (size_t i = 0; i < listing.count; i++) {
         char *name = (char *)listing.entries[i].name; /* it is in our arena */
         if (listing.entries[i].is_folder) continue;
@@ -57,7 +53,7 @@ static void keep_most_advanced(struct timeline *timeline) {
     qsort(files, timeline->count, sizeof *files, compare_files);
     size_t kept = 0;
     for (size_t i = 0; i < timeline->count; i++)
-        if (i + 1 == timeline->count || compare_identity(&files[i], &files[i + 1]) != 0)
+        if (i + 1 == timeline->count || instant_compare(&files[i], &files[i + 1]) != 0)
             files[kept++] = files[i];
     timeline->count = kept;
     timeline->start = find_start(timeline);
@@ -84,20 +80,41 @@ static void drop_later_completions(struct timeline *files, const struct timeline
     }
 }
 
+/* Both are entries for files, in the order of their names. */
+static bool lacks_a_completion(const struct timeline *files, const struct timeline *earlier) {
+    size_t at = 0;
+    for (size_t i = 0; i < earlier->count; i++) {
+        const struct instant *wanted = &earlier->instants[i];
+        if (instant_is_pending(wanted)) continue;
+        while (at < files->count && (instant_is_pending(&files->instants[at]) ||
+                                     instant_compare(&files->instants[at], wanted) != 0))
+            at++;
+        if (at == files->count) return true;
+    }
+    return false;
+}
+
 /* A listing is not atomic: it may miss a commit and yet see a later one, which gives a state that
- * the table never had. A second listing holds all that completed up to the first one's newest. */
+ * the table never had. A second listing holds all that completed up to the first one's newest.
+ * Beside an archiver it may also miss an old commit and see an older one, or see only a commit's
+ * pending files. It has not, if it holds every completed file of the first. */
 static lochan_status list_consistently(struct storage *storage, const char *folder,
                                        struct timeline *out, lochan_error *err) {
-    *out = (struct timeline){0};
-    struct timeline first;
-    lochan_status status = list_files(storage, folder, &first, err);
-    if (status == LOCHAN_OK) status = list_files(storage, folder, out, err);
-    if (status == LOCHAN_OK) {
-        drop_later_completions(out, &first);
-        keep_most_advanced(out);
+    TRY(list_files(storage, folder, out, err));
+    for (int attempt = 0; attempt < LIST_ATTEMPTS; attempt++) {
+        struct timeline earlier = *out;
+        if (attempt) system_sleep_ms(LIST_PAUSE_MS);
+        lochan_status status = list_files(storage, folder, out, err);
+        bool is_whole = status == LOCHAN_OK && !lacks_a_completion(out, &earlier);
+        if (is_whole) {
+            drop_later_completions(out, &earlier);
+            keep_most_advanced(out);
+        }
+        timeline_release(&earlier);
+        if (status != LOCHAN_OK || is_whole) return status;
     }
-    timeline_release(&first);
-    return status;
+    return error_set(err, LOCHAN_CONFLICT, "instants keep leaving %s/%s while it is listed",
+                     storage_location(storage), folder);
 }
 
 lochan_status timeline_load(struct storage *storage, const char *folder, struct timeline *out,
@@ -111,16 +128,18 @@ void timeline_release(struct timeline *timeline) {
     group_map_release(&timeline->compacting);
     group_map_release(&timeline->clustering);
     buffer_release(&timeline->listed_files);
+    history_close(timeline->history);
     arena_release(&timeline->arena);
     *timeline = (struct timeline){0};
 }
 
-static int compare_instants(const void *a, const void *b) { return compare_identity(a, b); }
+const struct instant *timeline_find(const struct timeline *timeline, const struct instant *like) {
+    if (!timeline->count) return NULL;
+    return bsearch(like, timeline->instants, timeline->count, sizeof *like, instant_compare);
+}
 
 const struct instant *timeline_find_write(const struct timeline *timeline, const char *time) {
-    struct instant wanted = {.time = time, .action = "commit"};
-    if (!timeline->count) return NULL;
-    return bsearch(&wanted, timeline->instants, timeline->count, sizeof wanted, compare_instants);
+    return timeline_find(timeline, &(struct instant){.time = time, .action = "commit"});
 }
 
 bool timeline_is_committed(const struct timeline *timeline, const char *time) {
@@ -134,7 +153,7 @@ lochan_status timeline_read_commit(struct storage *storage, const struct timelin
                                    struct commit_metadata *out, lochan_error *err) {
     *out = (struct commit_metadata){0};
     json_t *record;
-    TRY(instant_file_read(storage, timeline->folder, instant, INSTANT_COMPLETED, &record, err));
+    TRY(history_read_record(storage, timeline, instant, INSTANT_COMPLETED, &record, err));
     lochan_status status = commit_from_record(record, arena, out, err);
     json_decref(record);
     return error_wrap(err, status, "reading commit %s", instant->time);
@@ -146,12 +165,15 @@ static lochan_status has_batch_id(struct storage *storage, const struct timeline
     const char *path = instant_path(scratch, timeline->folder, instant, INSTANT_COMPLETED);
     if (!path) return error_no_memory(err);
     struct bytes file;
-    TRY(storage_read_all(storage, path, scratch, &file, err));
-    if (!avro_container_may_hold(file, batch_id)) return LOCHAN_OK;
+    lochan_status status = storage_read_all(storage, path, scratch, &file, err);
+    if (status == LOCHAN_OK) status = commit_has_batch_id(file, batch_id, has, err);
+    if (status != LOCHAN_NOT_FOUND)
+        return error_wrap(err, status, "reading commit %s", instant->time);
+    /* It has been archived since the listing, or else undone. */
     struct commit_metadata commit;
-    TRY(timeline_read_commit(storage, timeline, instant, scratch, &commit, err));
+    status = timeline_read_commit(storage, timeline, instant, scratch, &commit, err);
     *has = commit.batch_id && strcmp(commit.batch_id, batch_id) == 0;
-    return LOCHAN_OK;
+    return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
 }
 
 lochan_status timeline_find_batch(struct storage *storage, const struct timeline *timeline,
@@ -169,5 +191,5 @@ lochan_status timeline_find_batch(struct storage *storage, const struct timeline
         TRY(status);
         if (has) *out = instant;
     }
-    return LOCHAN_OK;
+    return *out ? LOCHAN_OK : history_find_batch(storage, timeline, batch_id, out, err);
 }

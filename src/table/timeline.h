@@ -18,6 +18,7 @@ struct timeline {
     size_t count;
     const char *folder;
     const char *start;         /* writes before this time are archived; NULL if there is no write */
+    struct history *history;   /* what has been read of the archived part: see history.h */
     bool has_temporaries;      /* the folder holds files that were never put in place */
     struct group_map replaced; /* by completed replacecommits */
     struct group_map compacting, clustering; /* in pending plans */
@@ -33,6 +34,8 @@ lochan_status timeline_list(struct storage *storage, const char *folder, struct 
                             lochan_error *err);
 void timeline_release(struct timeline *timeline);
 
+/* The instant of the same time and kind, in any state, or NULL. */
+const struct instant *timeline_find(const struct timeline *timeline, const struct instant *like);
 /* The instant of this time that makes files, in any state, or NULL. */
 const struct instant *timeline_find_write(const struct timeline *timeline, const char *time);
 /* Whether the files of this time count: its write is completed or archived. */
@@ -95,12 +98,12 @@ lochan_status timeline_note_listed_files(struct storage *storage, struct timelin
 const struct listed_file *timeline_listed_files(const struct timeline *timeline,
                                                 const char *partition, size_t *count);
 
-/* Reads a completed write. */
+/* Reads a completed write, active or archived. */
 lochan_status timeline_read_commit(struct storage *storage, const struct timeline *timeline,
                                    const struct instant *instant, struct arena *arena,
                                    struct commit_metadata *out, lochan_error *err);
 
-/* The completed write with this batch id, or NULL. */
+/* The completed write with this batch id, active or lately archived, or NULL. */
 lochan_status timeline_find_batch(struct storage *storage, const struct timeline *timeline,
                                   const char *batch_id, const struct instant **out,
                                   lochan_error *err);
