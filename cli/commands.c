@@ -90,7 +90,8 @@ const struct command commands[COMMAND_COUNT] = {
         "timeline", "TABLE", 1, 1, run_timeline,
         "List the table's commits and other instants",
         "Lists the active timeline, oldest first, with what each commit changed.\n",
-        "  lochan timeline orders\n"},
+        "  lochan timeline orders\n"
+        "  lochan timeline orders --archived\n"},
     [COMMAND_FILES] = {
         "files", "TABLE", 1, 1, run_files,
         "List the files that hold the table's rows",

@@ -27,6 +27,7 @@ const struct flag flags[] = {
     {"where", "EXPR", ON(SCAN) | ON(DELETE), FLAG_OPTION, OPTIONS,
      "only the rows for which this SQL condition is true", 0},
     {"limit", "N", ON(SCAN), FLAG_OPTION, OPTIONS, "at most N rows", 0},
+    {"archived", NULL, ON(TIMELINE), FLAG_OPTION, OPTIONS, "list the archived instants too", 0},
     {"meta", NULL, ON(SCAN), FLAG_OPTION, OPTIONS, "add Hudi's five _hoodie_ columns", 0},
     {"rows", NULL, ON(INSPECT), FLAG_OWN, OPTIONS, "print the rows as a write would read them", 0},
     {"add-columns", NULL, ROW_WRITES, FLAG_OPTION, OPTIONS, "add new columns to the table", 0},

@@ -3,7 +3,9 @@
 
 #include "api/report.h"
 #include "service/service.h"
+#include "service/archive.h"
 #include "table/file_view.h"
+#include "table/history.h"
 
 /* The slices of the snapshot, with the row count of each one's base file. */
 struct snapshot {
@@ -115,6 +117,19 @@ static json_t *report_activity(const struct timeline *timeline) {
                      report_text(last ? last->time : NULL), "pending", pending);
 }
 
+static lochan_status report_archival(const struct table *table, json_t **out, lochan_error *err) {
+    uint64_t archived;
+    struct archive_outcome next;
+    TRY(history_count(table->storage, &table->timeline, &archived, err));
+    TRY(archive_run(table, true, &next, err));
+    const char *blocker = *next.blocker ? next.blocker : NULL;
+    if (!blocker && next.instants && !archive_is_automatic(table))
+        blocker = "hoodie.archive.automatic, which is not set to true for this table";
+    *out = json_pack("{so so}", "archived", report_count_if(table->layout.version != 6, archived),
+                     "archival_blocked_by", report_text(blocker));
+    return LOCHAN_OK;
+}
+
 static lochan_status describe(struct call *call, json_t **out, lochan_error *err) {
     struct snapshot snapshot;
     TRY(read_snapshot(call, &snapshot, err));
@@ -143,6 +158,9 @@ static lochan_status describe(struct call *call, json_t **out, lochan_error *err
     }
     *out = report_join(report_join(describe_layout(call->table), size),
                        report_activity(&call->table->timeline));
+    json_t *archival;
+    TRY(report_archival(call->table, &archival, err));
+    *out = report_join(*out, archival);
     return LOCHAN_OK;
 }
 
@@ -167,21 +185,40 @@ static json_t *report_commit(const struct commit_metadata *commit, bool known) {
     // clang-format on
 }
 
+static lochan_status add_instant(const struct call *call, const struct instant *instant,
+                                 bool is_archived, json_t **instants, lochan_error *err) {
+    struct arena arena = {0};
+    struct commit_metadata commit = {0};
+    bool known = instant->state == INSTANT_COMPLETED && instant_is_write(instant);
+    lochan_status status = known ? timeline_read_commit(call->storage, &call->table->timeline,
+                                                        instant, &arena, &commit, err)
+                                 : LOCHAN_OK;
+    if (status == LOCHAN_OK) {
+        json_t *entry = report_join(report_instant(instant), report_commit(&commit, known));
+        if (call->settings->archived)
+            entry = report_join(entry, json_pack("{sb}", "archived", is_archived));
+        report_append(instants, entry);
+    }
+    arena_release(&arena);
+    return status;
+}
+
 static lochan_status list_instants(struct call *call, json_t **out, lochan_error *err) {
     const struct timeline *timeline = &call->table->timeline;
+    struct instant_list old = {0};
+    if (call->settings->archived && call->table->layout.version == 6)
+        return error_set(err, LOCHAN_UNSUPPORTED, "lochan cannot list a version 6 table's archive");
+    if (call->settings->archived)
+        TRY(history_list(call->storage, timeline, (struct time_range){0}, (struct time_range){0},
+                         &call->arena, &old, err));
     json_t *instants = json_array();
     lochan_status status = LOCHAN_OK;
-    for (size_t i = 0; i < timeline->count && status == LOCHAN_OK; i++) {
-        const struct instant *instant = &timeline->instants[i];
-        struct arena arena = {0};
-        struct commit_metadata commit = {0};
-        bool known = instant->state == INSTANT_COMPLETED && instant_is_write(instant);
-        if (known)
-            status = timeline_read_commit(call->storage, timeline, instant, &arena, &commit, err);
-        if (status == LOCHAN_OK)
-            report_append(&instants,
-                          report_join(report_instant(instant), report_commit(&commit, known)));
-        arena_release(&arena);
+    for (size_t a = 0, b = 0; (a < old.count || b < timeline->count) && status == LOCHAN_OK;) {
+        bool is_archived =
+            b == timeline->count ||
+            (a < old.count && instant_compare(&old.instants[a], &timeline->instants[b]) < 0);
+        status = add_instant(call, is_archived ? &old.instants[a++] : &timeline->instants[b++],
+                             is_archived, &instants, err);
     }
     *out = json_pack("{so}", "instants", instants);
     return status;

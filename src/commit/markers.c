@@ -4,19 +4,17 @@
 
 #include "base/limits.h"
 
-#define MARKER_FOLDER ".hoodie/.temp/"
-
-enum { FOLDER_BYTES = sizeof MARKER_FOLDER + INSTANT_TEXT_BYTES };
+enum { FOLDER_BYTES = sizeof MARKER_FOLDER "/" + INSTANT_TEXT_BYTES };
 
 static const char *folder_of(const char *time, char folder[FOLDER_BYTES]) {
-    (void)snprintf(folder, FOLDER_BYTES, MARKER_FOLDER "%s", time);
+    (void)snprintf(folder, FOLDER_BYTES, MARKER_FOLDER "/%s", time);
     return folder;
 }
 
 lochan_status markers_write(struct storage *storage, const char *time,
                             const struct write_stat *file, lochan_error *err) {
     struct arena scratch = {0};
-    const char *path = arena_printf(&scratch, MARKER_FOLDER "%s/%s%s%s.marker.%s", time,
+    const char *path = arena_printf(&scratch, MARKER_FOLDER "/%s/%s%s%s.marker.%s", time,
                                     file->partition, *file->partition ? "/" : "", file->file_name,
                                     file->previous_file_name ? "MERGE" : "CREATE");
     lochan_status status =

@@ -4,6 +4,8 @@
 
 #include "table/timeline.h"
 
+#define MARKER_FOLDER ".hoodie/.temp"
+
 /* Durable after storage_sync. Writing a marker again succeeds. */
 lochan_status markers_write(struct storage *storage, const char *time,
                             const struct write_stat *file, lochan_error *err);

@@ -135,6 +135,9 @@ lochan_status table_configure(struct table *table, const struct properties *chan
     TRY_OR_DONE(layout_reconcile(table, &given, true, err));
     for (enum option_id id = OPTION_FIRST_TUNING; id < OPTION_FIRST_PER_RUN; id++)
         if (given.values[id]) TRY_OR_DONE(record(table, id, given.values[id], err));
+    /* What would be refused together in a new table is not stored either. */
+    status = settings_build(&given, &table->properties, OPERATION_CREATE, &table->arena,
+                            &(struct settings){0}, err);
 done:
     properties_release(&kept);
     return status;

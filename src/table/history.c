@@ -125,11 +125,6 @@ static int compare_archived(const void *a, const void *b) {
                            &((const struct archived *)b)->instant);
 }
 
-static bool is_time(const char *text) {
-    size_t length = strspn(text, "0123456789");
-    return length && length < INSTANT_TEXT_BYTES && !text[length];
-}
-
 static lochan_status build_index(const struct search *search, size_t file,
                                  const struct column *columns) {
     struct history *history = search->history;
@@ -147,7 +142,7 @@ static lochan_status build_index(const struct search *search, size_t file,
             return error_no_memory(search->err);
         /* An instant from before an upgrade may have none. */
         if (!*instant.completion) instant.completion = instant.time;
-        if (!is_time(instant.time) || !is_time(instant.completion))
+        if (!instant_is_time(instant.time) || !instant_is_time(instant.completion))
             return error_set(search->err, LOCHAN_CORRUPT, "%s/%s/%s, row %zu: a time is damaged",
                              storage_location(search->storage), history->manifest.folder,
                              history->manifest.files[file].name, i + 1);
@@ -254,7 +249,8 @@ lochan_status history_list(struct storage *storage, const struct timeline *timel
                            struct time_range requested, struct time_range completed,
                            struct arena *arena, struct instant_list *out, lochan_error *err) {
     *out = (struct instant_list){0};
-    if (!timeline->start || !is_within(timeline->start, (struct time_range){.after = requested.after}))
+    if (!timeline->start ||
+        !is_within(timeline->start, (struct time_range){.after = requested.after}))
         return LOCHAN_OK;
     struct range_question question = {.requested = requested, .completed = completed};
     lochan_status status;
@@ -307,9 +303,9 @@ static lochan_status locate(const struct search *search, void *argument) {
         if (strcmp(time, file->last) > 0 || strcmp(time, file->first) < 0) continue;
         TRY(load_index(search, i));
         question->file = i;
-        question->found = bsearch(&question->wanted, history->indexes[i].rows,
-                                  history->indexes[i].count, sizeof *question->found,
-                                  compare_archived);
+        question->found =
+            bsearch(&question->wanted, history->indexes[i].rows, history->indexes[i].count,
+                    sizeof *question->found, compare_archived);
     }
     return LOCHAN_OK;
 }
@@ -357,10 +353,10 @@ lochan_status history_read_record(struct storage *storage, const struct timeline
             instant_file_read(storage, timeline->folder, instant, state, record, err);
         if (status != LOCHAN_NOT_FOUND) return status;
     }
-    struct instant_question question = {
-        .wanted.instant = *instant,
-        .column = state == INSTANT_COMPLETED ? HISTORY_METADATA : HISTORY_PLAN,
-        .record = record};
+    struct instant_question question = {.wanted.instant = *instant,
+                                        .column = state == INSTANT_COMPLETED ? HISTORY_METADATA
+                                                                             : HISTORY_PLAN,
+                                        .record = record};
     TRY(ask(storage, timeline, read_record, &question, err));
     if (question.found) return LOCHAN_OK;
     return error_set(err, LOCHAN_NOT_FOUND, "the %s %s is not on the timeline, nor in its history",

@@ -67,8 +67,10 @@ static const char *manifest_path(const struct manifest *manifest, struct arena *
 
 /* ---- Reading a manifest ---- */
 
-static int compare_files(const void *a, const void *b) {
-    return strcmp(((const struct history_file *)a)->name, ((const struct history_file *)b)->name);
+static int compare_files(const void *left, const void *right) {
+    const struct history_file *a = left, *b = right;
+    int order = strcmp(a->last, b->last);
+    return order ? order : strcmp(a->name, b->name);
 }
 
 static lochan_status read_entries(const json_t *entries, struct arena *arena,
@@ -152,7 +154,7 @@ static void format_manifest(const struct manifest *manifest, struct buffer *out)
         const char *completion = file->last_completion;
         buffer_printf(out, "%s\n  {\"fileName\": \"%s\", \"fileLen\": %" PRIu64, i ? "," : "",
                       file->name, file->size_bytes);
-        if (completion && !completion[strspn(completion, DIGITS)])
+        if (completion && instant_is_time(completion))
             buffer_printf(out, ", \"" LAST_COMPLETION_KEY "\": \"%s\"", completion);
         buffer_append_byte(out, '}');
     }

@@ -45,7 +45,7 @@ bool history_file_parse_name(const char *name, struct history_file *out);
 struct manifest {
     const char *folder;
     uint32_t version;           /* 0 if nothing has been archived */
-    struct history_file *files; /* by first time */
+    struct history_file *files; /* by last time */
     size_t count;
 };
 

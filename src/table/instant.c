@@ -5,6 +5,11 @@ static size_t time_length(const char *text) {
     return length < INSTANT_TEXT_BYTES ? length : 0;
 }
 
+bool instant_is_time(const char *text) {
+    size_t length = time_length(text);
+    return length && !text[length];
+}
+
 bool instant_parse_name(char *name, struct instant *out) {
     char *time_end = name + time_length(name);
     if (time_end == name) return false;

@@ -19,6 +19,8 @@ struct instant {
     enum instant_state state;
 };
 
+bool instant_is_time(const char *text);
+
 /* Splits `name` in place; `out` points into it. False if it is not an instant's file. */
 bool instant_parse_name(char *name, struct instant *out);
 

@@ -60,14 +60,18 @@ static lochan_status pause_for(struct table_lock *lock, const struct storage *st
 
 /* The guard is never removed: a writer that had it open would lock a file that others cannot see.
  */
+lochan_status lock_hold_guard(struct storage *storage, const char *path, struct storage_hold **out,
+                              lochan_error *err) {
+    lochan_status status = storage_hold(storage, path, out, err);
+    if (status != LOCHAN_NOT_FOUND) return status;
+    status = storage_put(storage, path, (struct bytes){0}, STORAGE_PUBLISH_FLEETING, err);
+    if (status != LOCHAN_EXISTS) TRY(status);
+    return storage_hold(storage, path, out, err);
+}
+
 static lochan_status hold_guard(struct table_lock *lock, struct storage *storage, const char *path,
                                 struct storage_hold **out, lochan_error *err) {
-    lochan_status status = storage_hold(storage, path, out, err);
-    if (status == LOCHAN_NOT_FOUND) {
-        status = storage_put(storage, path, (struct bytes){0}, STORAGE_PUBLISH_FLEETING, err);
-        if (status != LOCHAN_EXISTS) TRY(status);
-        status = storage_hold(storage, path, out, err);
-    }
+    lochan_status status = lock_hold_guard(storage, path, out, err);
     while (status == LOCHAN_CONFLICT) {
         TRY(pause_for(lock, storage, path, "another lochan writer, which is still running", err));
         status = storage_hold(storage, path, out, err);

@@ -13,4 +13,9 @@ lochan_status lock_acquire(const struct table *table, int64_t wait_ms, struct ta
 lochan_status lock_check(const struct table_lock *lock, lochan_error *err);
 void lock_release(struct table_lock *lock);
 
+/* storage_hold on a file that is made if it is missing, for work that one process does at a time.
+ */
+lochan_status lock_hold_guard(struct storage *storage, const char *path, struct storage_hold **out,
+                              lochan_error *err);
+
 #endif

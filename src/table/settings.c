@@ -129,6 +129,25 @@ static struct clustering_settings clustering_settings_of(const struct values *va
     };
 }
 
+static lochan_status choose_archival(const struct values *values, const struct properties *stored,
+                                     enum operation operation, struct archive_settings *out,
+                                     lochan_error *err) {
+    *out = (struct archive_settings){
+        .is_automatic = number(values, OPTION_ARCHIVE_AUTOMATIC),
+        .is_chosen = values->given->values[OPTION_ARCHIVE_AUTOMATIC] ||
+                     option_stored(stored, OPTION_ARCHIVE_AUTOMATIC),
+        .min_commits = (size_t)number(values, OPTION_KEEP_MIN_COMMITS),
+        .max_commits = (size_t)number(values, OPTION_KEEP_MAX_COMMITS),
+    };
+    if (out->min_commits < out->max_commits) return LOCHAN_OK;
+    if (operation != OPERATION_READ && operation != OPERATION_CONFIG)
+        return error_set(err, LOCHAN_USAGE,
+                         "hoodie.keep.max.commits=%zu must be above hoodie.keep.min.commits=%zu",
+                         out->max_commits, out->min_commits);
+    out->max_commits = out->min_commits + 1;
+    return LOCHAN_OK;
+}
+
 static struct settings settings_of(const struct values *values) {
     return (struct settings){
         .threads = (size_t)number(values, OPTION_THREADS),
@@ -160,6 +179,7 @@ static struct settings settings_of(const struct values *values) {
         .where = values->of[OPTION_WHERE],
         .limit = values->of[OPTION_LIMIT] ? (uint64_t)number(values, OPTION_LIMIT) : UINT64_MAX,
         .meta = number(values, OPTION_META),
+        .archived = number(values, OPTION_ARCHIVED),
     };
 }
 
@@ -178,6 +198,7 @@ lochan_status settings_build(const struct given_options *given, const struct pro
     out->codec_chosen = given->values[OPTION_CODEC] || option_stored(stored, OPTION_CODEC);
     if (out->batch_id && !*out->batch_id)
         return error_set(err, LOCHAN_USAGE, "--batch-id is empty");
+    TRY(choose_archival(&values, stored, operation, &out->archive, err));
     TRY(apply_hudi_operation(&values, operation, out, err));
     return choose_duplicates(&values, operation, out, err);
 }

@@ -68,6 +68,13 @@ static inline uint64_t full_file_bytes(uint64_t target_bytes) {
     return target_bytes - target_bytes / 50;
 }
 
+struct archive_settings {
+    bool is_automatic;  /* hoodie.archive.automatic */
+    bool is_chosen;     /* that option is given or stored, not the default */
+    size_t min_commits; /* hoodie.keep.min.commits, which is less than the next */
+    size_t max_commits;
+};
+
 struct settings {
     size_t threads;        /* 0 for one a processor */
     uint64_t memory_bytes; /* 512 MiB by default */
@@ -94,6 +101,7 @@ struct settings {
     const char *lock_folder;   /* hoodie.write.lock.filesystem.path, or NULL */
     int64_t heartbeat_interval_ms;
     unsigned heartbeat_tolerated_misses;
+    struct archive_settings archive;
 
     /* Services */
     struct compaction_settings compaction;
@@ -104,6 +112,7 @@ struct settings {
     const char *columns, *where;
     uint64_t limit; /* UINT64_MAX for none */
     bool meta;
+    bool archived; /* the timeline is listed with its history */
 };
 
 /* The settings that `options` give where there is no table. Text lives in `arena`. */

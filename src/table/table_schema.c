@@ -1,6 +1,7 @@
 /* Where a table's schema comes from, and its Avro JSON. */
 #include "format/avro/schema.h"
 #include "table/file_view.h"
+#include "table/history.h"
 #include "table/keys.h"
 #include "table/layout.h"
 
@@ -87,11 +88,11 @@ static lochan_status set_from_json(struct table *table, const char *json, bool *
 }
 
 /* The write that completed last before `later`, or last of all if that is NULL. */
-static const struct instant *completed_before(const struct timeline *timeline,
+static const struct instant *completed_before(struct instant_list list,
                                               const struct instant *later) {
     const struct instant *best = NULL;
-    for (size_t i = 0; i < timeline->count; i++) {
-        const struct instant *instant = &timeline->instants[i];
+    for (size_t i = 0; i < list.count; i++) {
+        const struct instant *instant = &list.instants[i];
         if (instant->state != INSTANT_COMPLETED || !instant_is_write(instant)) continue;
         int order = later ? strcmp(instant->completion, later->completion) : -1;
         if (order > 0 || (order == 0 && instant >= later)) continue;
@@ -136,17 +137,30 @@ static lochan_status set_from_newest_file(struct table *table, struct arena *scr
     return status;
 }
 
-lochan_status table_load_schema(struct table *table, lochan_error *err) {
-    struct arena scratch = {0};
-    lochan_status status = LOCHAN_OK;
-    bool found = false;
-    const struct instant *newest = completed_before(&table->timeline, NULL);
-    for (const struct instant *instant = newest; instant;
-         instant = completed_before(&table->timeline, instant)) {
-        TRY_OR_DONE(set_from_commit(table, instant, &scratch, &found, err));
-        if (found) goto done;
+static lochan_status set_from_commits(struct table *table, struct instant_list list, bool *found,
+                                      lochan_error *err) {
+    for (const struct instant *instant = NULL;
+         !*found && (instant = completed_before(list, instant)) != NULL;) {
+        struct arena scratch = {0};
+        lochan_status status = set_from_commit(table, instant, &scratch, found, err);
         arena_release(&scratch);
+        TRY(status);
     }
+    return LOCHAN_OK;
+}
+
+lochan_status table_load_schema(struct table *table, lochan_error *err) {
+    struct instant_list list = {table->timeline.instants, table->timeline.count};
+    const struct instant *newest = completed_before(list, NULL);
+    bool found = false;
+    TRY(set_from_commits(table, list, &found, err));
+    if (found) return LOCHAN_OK;
+    struct arena scratch = {0};
+    lochan_status status;
+    TRY_OR_DONE(history_list(table->storage, &table->timeline, (struct time_range){0},
+                             (struct time_range){0}, &scratch, &list, err));
+    TRY_OR_DONE(set_from_commits(table, list, &found, err));
+    if (found) goto done;
     /* A file comes before the properties, whose schema is never updated. */
     if (newest && !table->schema) {
         TRY_OR_DONE(set_from_newest_file(table, &scratch, err));
