@@ -35,9 +35,12 @@ static bool is_commit(const struct instant *instant) {
     return !instant_is_pending(instant) && instant_is_write(instant);
 }
 
-static size_t commits_before(const struct choice *choice, const char *time) {
+/* Readers start the timeline at a completed commit that has no savepoint, so the last commit before
+ * a blocker stays as well. */
+static size_t cut_ahead_of(const struct choice *choice, const char *time) {
     size_t count = 0;
-    while (count < choice->commit_count && strcmp(choice->commits[count]->time, time) < 0) count++;
+    while (count + 1 < choice->commit_count && strcmp(choice->commits[count + 1]->time, time) < 0)
+        count++;
     return count;
 }
 
@@ -75,14 +78,12 @@ static lochan_status keep_latest(struct choice *choice) {
 
 static void stop_at_instant(struct choice *choice, const struct instant *instant) {
     if (instant_is(instant, "savepoint")) {
-        block(choice, commits_before(choice, instant->time),
-              "the savepoint %s, until it is deleted", instant->time);
+        block(choice, cut_ahead_of(choice, instant->time), "the savepoint %s, until it is deleted",
+              instant->time);
     } else if (instant_is_pending(instant) && instant_is(instant, "restore")) {
         block(choice, 0, "the pending restore %s, until it is finished", instant->time);
     } else if (instant_is_pending(instant) && instant_makes_files(instant)) {
-        /* Hudi starts its timeline at a completed commit, so one must stay ahead. */
-        size_t before = commits_before(choice, instant->time);
-        block(choice, before - (before > 0),
+        block(choice, cut_ahead_of(choice, instant->time),
               "the pending %s %s, until it is finished or rolled back", instant->action,
               instant->time);
     }
@@ -125,9 +126,8 @@ static lochan_status find_strays(struct choice *choice, const char *folder) {
         if (is_archived) continue;
         enum liveness liveness;
         TRY(heartbeat_probe(locked->table, time, &liveness, choice->err));
-        size_t before = commits_before(choice, time);
         if (liveness == WRITER_ALIVE)
-            block(choice, before - (before > 0),
+            block(choice, cut_ahead_of(choice, time),
                   "the write %s, which was rolled back but is still running", time);
         else
             buffer_append(&choice->strays, (const void *)&time, sizeof time);

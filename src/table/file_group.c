@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#include "table/history.h"
+
 lochan_status lister_refuse(const struct lister *lister, lochan_status status, const char *name,
                             const char *why) {
     return error_set(lister->err, status, "%s/%s%s%s %s", storage_location(lister->table->storage),
@@ -26,9 +28,12 @@ static lochan_status completed_since(struct lister *lister, const char *time, co
     const struct instant *write = timeline_find_write(&lister->table->timeline, time);
     const char *completion = write && write->completion ? write->completion : time;
     int least = inclusive ? 0 : 1;
-    if (!write && !names_logs_by_slice(lister) && strcmp(time, bound) < least)
-        return error_set(lister->err, LOCHAN_UNSUPPORTED,
-                         "lochan cannot tell when the archived commit %s completed", time);
+    if (!write && !names_logs_by_slice(lister) && strcmp(time, bound) < least) {
+        const char *archived;
+        TRY(history_completed_since(lister->table->storage, &lister->table->timeline, time, bound,
+                                    &archived, lister->err));
+        if (archived) completion = archived;
+    }
     *out = strcmp(names_logs_by_slice(lister) ? time : completion, bound) >= least;
     return LOCHAN_OK;
 }

@@ -289,6 +289,7 @@ struct instant_question {
     struct archived wanted;
     const struct archived *found;
     size_t file;
+    const char *bound; /* if given, a file whose instants all completed before it is not read */
     enum history_column column; /* for read_record, as is the next */
     json_t **record;
 };
@@ -301,6 +302,9 @@ static lochan_status locate(const struct search *search, void *argument) {
     for (size_t i = history->manifest.count; i-- && !question->found;) {
         const struct history_file *file = &history->manifest.files[i];
         if (strcmp(time, file->last) > 0 || strcmp(time, file->first) < 0) continue;
+        if (question->bound && file->last_completion &&
+            strcmp(file->last_completion, question->bound) < 0)
+            continue;
         TRY(load_index(search, i));
         question->file = i;
         question->found =
@@ -327,6 +331,17 @@ lochan_status history_completion(struct storage *storage, const struct timeline 
     TRY(ask(storage, timeline, locate, &question, err));
     if (question.found) *out = question.found->instant.completion;
     return LOCHAN_OK;
+}
+
+lochan_status history_completed_since(struct storage *storage, const struct timeline *timeline,
+                                      const char *time, const char *bound, const char **out,
+                                      lochan_error *err) {
+    struct instant_question question = {.wanted.instant = {.time = time, .action = "commit"},
+                                        .bound = bound};
+    lochan_status status = ask(storage, timeline, locate, &question, err);
+    *out = question.found ? question.found->instant.completion : NULL;
+    if (*out && strcmp(*out, bound) < 0) *out = NULL;
+    return status;
 }
 
 static lochan_status read_record(const struct search *search, void *argument) {

@@ -31,6 +31,12 @@ lochan_status history_list(struct storage *storage, const struct timeline *timel
 lochan_status history_completion(struct storage *storage, const struct timeline *timeline,
                                  const char *time, const char **out, lochan_error *err);
 
+/* The same for an archived write, but NULL if it completed before `bound`, which is mostly known
+ * without opening a file. */
+lochan_status history_completed_since(struct storage *storage, const struct timeline *timeline,
+                                      const char *time, const char *bound, const char **out,
+                                      lochan_error *err);
+
 /* As instant_file_read, for any instant of the timeline or its history; one that has been archived
  * since it was listed, too. For an archived instant any state but INSTANT_COMPLETED gives the plan,
  * if it had one. timeline_read_commit looks in the history in the same way. */

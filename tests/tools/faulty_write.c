@@ -11,6 +11,7 @@
  *   fail   the call fails
  *   break  the call and all later ones fail
  *   starve every allocation after the call fails
+ * Opening a file that exists counts as a call only if the pattern starts with "open ".
  * Each call is printed as "NAME PATH". The exit status is the lochan_status. */
 #undef _FORTIFY_SOURCE
 
@@ -68,6 +69,7 @@ int open(const char *path, int flags, ...) {
     unsigned mode = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
     va_end(rest);
     if ((flags & O_CREAT) && !step("create", path)) return -1;
+    if (!(flags & O_CREAT) && strncmp(when, "open ", 5) == 0 && !step("open", path)) return -1;
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 }
 
