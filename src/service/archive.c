@@ -91,7 +91,7 @@ static void stop_at_instant(struct choice *choice, const struct instant *instant
 
 /* Compaction is due by the deltacommits that the active timeline has since the last one. */
 static void keep_deltacommits(struct choice *choice) {
-    size_t wanted = 5;
+    size_t wanted = choice->locked.table->settings.compaction.max_delta_commits;
     size_t first = choice->commit_count, counted = 0;
     while (first && counted < wanted && !instant_is(choice->commits[first - 1], "commit"))
         counted += instant_is(choice->commits[--first], "deltacommit");
@@ -99,6 +99,13 @@ static void keep_deltacommits(struct choice *choice) {
     if (first && counted < wanted) first--;
     block(choice, first, "the deltacommits since %s, which count toward the next compaction",
           choice->commits[first]->time);
+}
+
+static void keep_for_clustering(struct choice *choice) {
+    const struct clustering_settings *settings = &choice->locked.table->settings.clustering;
+    if (settings->runs_inline)
+        block(choice, choice->commit_count - MIN(choice->commit_count, settings->max_commits),
+              "hoodie.clustering.inline.max.commits, which counts active commits");
 }
 
 static bool is_on_timeline(const struct timeline *timeline, const char *time) {
@@ -210,6 +217,7 @@ static lochan_status choose(struct choice *choice, size_t threshold, size_t limi
     TRY(keep_latest(choice));
     for (size_t i = 0; i < timeline->count; i++) stop_at_instant(choice, &timeline->instants[i]);
     keep_deltacommits(choice);
+    keep_for_clustering(choice);
     TRY(find_strays(choice, HEARTBEAT_FOLDER));
     TRY(find_strays(choice, MARKER_FOLDER));
     choice->has_more = choice->cut > limit;
@@ -320,8 +328,7 @@ bool archive_is_automatic(const struct table *table) {
 
 lochan_status archive_if_due(struct table *table, lochan_error *err) {
     if (!archive_is_automatic(table)) return LOCHAN_OK;
-    /* The listing may be from before the write that has just committed. */
-    size_t commits = 1;
+    size_t commits = 0;
     for (size_t i = 0; i < table->timeline.count; i++)
         commits += is_commit(&table->timeline.instants[i]);
     if (commits <= table->settings.archive.max_commits) return LOCHAN_OK;

@@ -3,6 +3,7 @@
 #include "base/calendar.h"
 #include "base/system.h"
 #include "service/service.h"
+#include "table/history.h"
 #include "table/instant_time.h"
 
 /* On a merge-on-read table only a compaction completes as a commit. */
@@ -39,9 +40,11 @@ struct compaction_backlog compaction_backlog(const struct table *table) {
     return backlog;
 }
 
-/* `since` is the last compaction's time, or else the timeline's start. */
+/* `since` is the time of the last compaction on the active timeline, or NULL. */
 static lochan_status has_time_elapsed(const struct table *table, const char *since, bool *elapsed,
                                       lochan_error *err) {
+    if (!since) TRY(history_last_time(table->storage, &table->timeline, "commit", &since, err));
+    if (!since) since = table->timeline.start;
     struct arena scratch = {0};
     struct instant_clock clock;
     lochan_status status = instant_clock_open(table->layout.timeline_zone, &scratch, &clock, err);
@@ -76,7 +79,7 @@ lochan_status compaction_is_due(const struct table *table, bool *due, lochan_err
     uint64_t deltas = count_deltas_since(&table->timeline, since);
     bool many = deltas >= settings->max_delta_commits, late = false;
     if (deltas && trigger != TRIGGER_COMMITS && trigger != TRIGGER_COMMITS_AFTER_REQUEST)
-        TRY(has_time_elapsed(table, since ? since : table->timeline.start, &late, err));
+        TRY(has_time_elapsed(table, since, &late, err));
     *due = trigger == TRIGGER_TIME               ? late
            : trigger == TRIGGER_COMMITS_AND_TIME ? many && late
                                                  : many || late;

@@ -1,3 +1,4 @@
+#include "service/archive.h"
 #include "service/service.h"
 
 /* Returns whether the services should go on. */
@@ -25,6 +26,8 @@ void upkeep_after_write(struct table *table, struct upkeep_result *result) {
     if (!settle(table, "compaction", run(table, compact_if_due, &result->compaction, &problem),
                 &problem))
         return;
-    settle(table, "clustering", run(table, cluster_if_due, &result->clustering, &problem),
-           &problem);
+    if (!settle(table, "clustering", run(table, cluster_if_due, &result->clustering, &problem),
+                &problem))
+        return;
+    settle(table, "archival", archive_if_due(table, &problem), &problem);
 }

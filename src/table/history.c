@@ -265,6 +265,31 @@ done:
     return status;
 }
 
+struct action_question {
+    const char *action;
+    const char **time;
+};
+
+static lochan_status find_last(const struct search *search, void *argument) {
+    const struct action_question *question = argument;
+    const struct history *history = search->history;
+    for (size_t file = history->manifest.count; file--;) {
+        TRY(load_index(search, file));
+        for (size_t i = history->indexes[file].count; i--;) {
+            const struct instant *instant = &history->indexes[file].rows[i].instant;
+            *question->time = instant->time;
+            if (instant_is(instant, question->action)) return LOCHAN_OK;
+        }
+    }
+    return LOCHAN_OK;
+}
+
+lochan_status history_last_time(struct storage *storage, const struct timeline *timeline,
+                                const char *action, const char **out, lochan_error *err) {
+    *out = NULL;
+    return ask(storage, timeline, find_last, &(struct action_question){action, out}, err);
+}
+
 static lochan_status count_rows(const struct search *search, void *argument) {
     uint64_t *count = argument;
     *count = 0;

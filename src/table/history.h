@@ -44,6 +44,10 @@ lochan_status history_read_record(struct storage *storage, const struct timeline
                                   const struct instant *instant, enum instant_state state,
                                   json_t **record, lochan_error *err);
 
+/* The time of the last archived instant with this action, or else of the first of any; or NULL. */
+lochan_status history_last_time(struct storage *storage, const struct timeline *timeline,
+                                const char *action, const char **out, lochan_error *err);
+
 /* The number of archived instants, from the files' footers. One that an archiver has yet to remove
  * from the active timeline counts too. */
 lochan_status history_count(struct storage *storage, const struct timeline *timeline, uint64_t *out,

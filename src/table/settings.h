@@ -101,11 +101,11 @@ struct settings {
     const char *lock_folder;   /* hoodie.write.lock.filesystem.path, or NULL */
     int64_t heartbeat_interval_ms;
     unsigned heartbeat_tolerated_misses;
-    struct archive_settings archive;
 
     /* Services */
     struct compaction_settings compaction;
     struct clustering_settings clustering;
+    struct archive_settings archive;
     bool schedule_only, only_if_due;
 
     /* Scans */
