@@ -259,6 +259,8 @@ def test_describe_timeline_and_files_agree_with_the_disk(lochan, orders, table):
         "commits": 2,
         "last_commit": second["instant"],
         "pending": [{**pending, "state": "requested"}],
+        "archived": 0,
+        "archival_blocked_by": None,
     }
 
     *commits, waiting = lochan.json("timeline", table)["instants"]
