@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "index/index.h"
-#include "slice/base_reader.h"
 #include "slice/key_summary.h"
 
 /* Keys in byte order. */
@@ -82,8 +81,8 @@ static lochan_status count_false_positives(const struct key_set *keys, size_t ca
     uint8_t *seen = mem_calloc(key_set_count(keys) / 8 + 1, 1);
     if (!seen) return error_no_memory(err);
     size_t found = 0;
-    for (size_t i = 0; i < BUFFER_COUNT(&finding->matches, struct index_match); i++) {
-        uint32_t key = BUFFER_ITEMS(&finding->matches, struct index_match)[i].key;
+    for (size_t i = 0; i < BUFFER_COUNT(&finding->matches, struct base_match); i++) {
+        uint32_t key = BUFFER_ITEMS(&finding->matches, struct base_match)[i].key;
         found += !bit_get(seen, key);
         bit_set(seen, key);
     }
@@ -95,6 +94,7 @@ static lochan_status count_false_positives(const struct key_set *keys, size_t ca
 static lochan_status search_file(void *argument, size_t index, lochan_error *err) {
     const struct bloom_lookup *bloom = argument;
     const struct index_lookup *lookup = bloom->lookup;
+    if (!lookup->files.files[index].path) return LOCHAN_OK;
     struct parquet_reader *reader = NULL;
     TRY(base_open(lookup->table, &lookup->files.files[index], &reader, err));
     struct key_summary summary = key_summary_read(reader);

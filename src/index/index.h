@@ -2,8 +2,7 @@
 #ifndef LOCHAN_INDEX_INDEX_H
 #define LOCHAN_INDEX_INDEX_H
 
-#include "column/key_set.h"
-#include "table/file_view.h"
+#include "slice/base_reader.h"
 
 struct index_counts {
     uint64_t files_considered;
@@ -13,14 +12,9 @@ struct index_counts {
     bool counts_false_positives;
 };
 
-struct index_match {
-    uint64_t position; /* of the row in its base file */
-    uint32_t key;      /* its number in the key set */
-};
-
 /* What a lookup found in one file. */
 struct index_finding {
-    struct buffer matches; /* struct index_match, by position */
+    struct buffer matches; /* struct base_match, by position */
     bool was_read;
     uint64_t false_positives;
 };
@@ -33,7 +27,7 @@ struct index_lookup {
 };
 
 struct index_ops {
-    /* Reports every stored row that has one of the keys, so a key may match several. Missing one
+    /* Reports every base row that has one of the keys, so a key may match several. Missing one
      * would write a duplicate. */
     lochan_status (*locate)(struct index_lookup *lookup, lochan_error *err);
     bool has_filters;

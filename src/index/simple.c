@@ -1,9 +1,9 @@
 /* The simple index: reads every key of the partition, and trusts nothing else. */
 #include "index/index.h"
-#include "slice/base_reader.h"
 
 static lochan_status search_file(void *argument, size_t index, lochan_error *err) {
     const struct index_lookup *lookup = argument;
+    if (!lookup->files.files[index].path) return LOCHAN_OK;
     struct parquet_reader *reader = NULL;
     TRY(base_open(lookup->table, &lookup->files.files[index], &reader, err));
     struct row_range all = {0, parquet_footer(reader)->row_count};

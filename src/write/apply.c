@@ -28,7 +28,7 @@ static lochan_status fetch_run(struct editor *editor, size_t begin, size_t end, 
     if (!fetched_rows || !wanted) return error_no_memory(err);
     size_t count = 0;
     for (size_t i = begin; i < end; i++)
-        if (editor->edits[i].row != PARQUET_DELETE_ROW)
+        if (editor->edits[i].kind == EDIT_ROW)
             wanted[count++] = (uint64_t)editor->edits[i].row << 32 | (i - begin);
     if (count == 0) return LOCHAN_OK;
     qsort(wanted, count, sizeof *wanted, compare_wanted);
@@ -58,8 +58,7 @@ static lochan_status merge_row_group(struct editor *editor, size_t row_group, si
     if (!positions || !sources || !selection) return error_no_memory(err);
     for (size_t i = 0; i < count; i++) {
         positions[i] = editor->edits[begin + i].position;
-        sources[i] =
-            editor->edits[begin + i].row == PARQUET_DELETE_ROW ? PARQUET_DELETE_ROW : selected;
+        sources[i] = editor->edits[begin + i].kind == EDIT_ROW ? selected : PARQUET_DELETE_ROW;
         if (sources[i] != PARQUET_DELETE_ROW)
             selection[selected++] =
                 BUFFER_ITEMS(&editor->fetched_rows, uint32_t)[begin + i - run_begin];
@@ -136,7 +135,7 @@ lochan_status insert_feed_init(struct insert_feed *feed, const struct staged_row
                                const struct partition_plan *partition, lochan_error *err) {
     *feed = (struct insert_feed){.fetcher = {.staged = staged},
                                  .partition = partition,
-                                 .rows_left = partition->counts.inserted};
+                                 .rows_left = partition->new_row_count};
     TRY(batch_init(&feed->selected_rows, staged->shape->row_schema, err));
     return column_init(&feed->selected_keys, &staged->shape->key_schema->children[KEY_TEXT], err);
 }

@@ -6,9 +6,9 @@
 
 /* What a commit says that it wrote and read. */
 struct commit_lists {
-    struct buffer stats;                    /* struct write_stat */
-    struct buffer replaced, consulted;      /* struct file_group_id */
-    struct buffer absent_from, overwritten; /* const char * */
+    struct buffer stats;                            /* struct write_stat */
+    struct buffer replaced, consulted, uncompacted; /* struct file_group_id */
+    struct buffer absent_from, overwritten;         /* const char * */
 };
 
 static const char *operation_name(const struct settings *settings, enum operation operation) {
@@ -37,10 +37,12 @@ static lochan_status gather_lists(const struct write_plan *plan, const struct wr
             struct file_group_id group = {partition->path, file->file.file_id};
             if (file->replaced) buffer_append(&lists->replaced, &group, sizeof group);
             if (file->holds_keys) buffer_append(&lists->consulted, &group, sizeof group);
+            if (file->revives) buffer_append(&lists->uncompacted, &group, sizeof group);
         }
     }
     bool failed = lists->stats.failed || lists->replaced.failed || lists->consulted.failed ||
-                  lists->absent_from.failed || lists->overwritten.failed;
+                  lists->uncompacted.failed || lists->absent_from.failed ||
+                  lists->overwritten.failed;
     return failed ? error_no_memory(err) : LOCHAN_OK;
 }
 
@@ -68,6 +70,8 @@ static lochan_status commit(const struct table *table, const struct write_plan *
     struct read_set reads = {
         .groups = BUFFER_ITEMS(&lists.consulted, struct file_group_id),
         .group_count = BUFFER_COUNT(&lists.consulted, struct file_group_id),
+        .uncompacted = BUFFER_ITEMS(&lists.uncompacted, struct file_group_id),
+        .uncompacted_count = BUFFER_COUNT(&lists.uncompacted, struct file_group_id),
         .absent_from = names_in(&lists.absent_from),
         .whole_partitions = names_in(&lists.overwritten),
         .whole_table = plan->reads_whole_table,
@@ -77,8 +81,8 @@ static lochan_status commit(const struct table *table, const struct write_plan *
         result->bytes_written += metadata.stats[i].size_bytes;
     status = transaction_commit(transaction, &metadata, &reads, result->completion, err);
 done:;
-    struct buffer *buffers[] = {&lists.stats, &lists.replaced, &lists.consulted, &lists.absent_from,
-                                &lists.overwritten};
+    struct buffer *buffers[] = {&lists.stats,       &lists.replaced,    &lists.consulted,
+                                &lists.uncompacted, &lists.absent_from, &lists.overwritten};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_release(buffers[i]);
     return status;
 }

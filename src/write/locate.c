@@ -4,14 +4,14 @@
 
 #include "base/memory.h"
 #include "base/system.h"
-#include "slice/base_reader.h"
-#include "write/precombine.h"
+#include "format/log/writer.h"
+#include "write/compete.h"
 
 enum {
     /* The share of the memory setting for the keys of the partitions being planned. */
     KEYS_MEMORY_DIVISOR = 2,
     /* What a key takes in the key set, the winners and the index, beyond its staged size. */
-    KEY_OVERHEAD_BYTES = 64,
+    KEY_OVERHEAD_BYTES = 80,
     MOST_SHARD_BYTES = 1 << 30,
     LEAST_SHARD_BYTES = 1 << 16,
 };
@@ -26,47 +26,17 @@ struct locator {
     struct partition_plan *plan;
     struct winners winners;
     struct index_lookup lookup;
-    uint8_t *outcomes; /* by key */
+    struct buffer *meetings; /* struct meeting; an array for each file */
+    uint8_t *outcomes;       /* by key */
 };
 
-/* Marks the matches that lose to their stored row, with the position LOST. */
-#define LOST UINT64_MAX
-
-static lochan_status compete_with_stored(void *argument, size_t file, lochan_error *err) {
+static lochan_status compete_in_file(void *argument, size_t file, lochan_error *err) {
     const struct locator *locator = argument;
-    const struct write_shape *shape = locator->staged->shape;
-    struct index_match *matches =
-        BUFFER_ITEMS(&locator->lookup.findings[file].matches, struct index_match);
-    size_t count = BUFFER_COUNT(&locator->lookup.findings[file].matches, struct index_match);
-    bool contested = false;
-    for (size_t i = 0; i < count && !contested; i++)
-        contested = !winner_of(&locator->winners, matches[i].key)->unconditional;
-    if (!contested) return LOCHAN_OK;
-
-    struct field projection = {.name = "",
-                               .type = TYPE_STRUCT,
-                               .child_count = 1,
-                               .children = &shape->row_schema->children[shape->ordering.steps[0]]};
-    struct parquet_reader *reader = NULL;
-    struct batch stored = {0};
-    uint64_t *positions = mem_calloc(count, sizeof *positions);
-    if (!positions) return error_no_memory(err);
-    for (size_t i = 0; i < count; i++) positions[i] = matches[i].position;
-    lochan_status status;
-    TRY_OR_DONE(batch_init(&stored, &projection, err));
-    TRY_OR_DONE(base_open(locator->table, &locator->lookup.files.files[file], &reader, err));
-    TRY_OR_DONE(base_take(reader, positions, count, &stored, err));
-    const struct column *ordering = column_path_follow(&shape->ordering, stored.columns);
-    for (size_t i = 0; i < count; i++) {
-        const struct winner *winner = winner_of(&locator->winners, matches[i].key);
-        if (!winner->unconditional &&
-            !newer_wins(&locator->winners.ordering, winner->ordering_row, ordering, i))
-            matches[i].position = LOST;
-    }
-done:
-    batch_release(&stored);
-    parquet_close(reader);
-    mem_free(positions);
+    struct contest contest = {locator->table, locator->staged->shape, &locator->winners};
+    struct buffer *matches = &locator->lookup.findings[file].matches;
+    lochan_status status = compete(&contest, &locator->lookup.files.files[file], matches,
+                                   &locator->meetings[file], err);
+    buffer_release(matches);
     return status;
 }
 
@@ -81,23 +51,84 @@ static lochan_status refuse_stored_key(const struct locator *locator, uint32_t k
                            winner_of(&locator->winners, key)->row, NULL, LOCHAN_REFUSED, err);
 }
 
-static lochan_status record_matches(struct locator *locator, const struct index_finding *finding,
-                                    struct file_plan *file, lochan_error *err) {
-    struct write_result *counts = &locator->plan->counts;
-    bool inserting = locator->staged->shape->operation == OPERATION_INSERT;
-    for (size_t i = 0; i < BUFFER_COUNT(&finding->matches, struct index_match); i++) {
-        struct index_match match = BUFFER_ITEMS(&finding->matches, struct index_match)[i];
-        const struct winner *winner = winner_of(&locator->winners, match.key);
-        bool applied = !inserting && match.position != LOST;
-        file->holds_keys = true;
-        locator->outcomes[match.key] =
-            MAX(locator->outcomes[match.key], applied ? OUTCOME_APPLIED : OUTCOME_IGNORED);
-        if (!applied) continue;
-        struct edit edit = {match.position, winner->is_delete ? PARQUET_DELETE_ROW : winner->row};
-        buffer_append(&file->edits, &edit, sizeof edit);
-        *(winner->is_delete ? &counts->deleted : &counts->updated) += 1;
-    }
+static enum edit_kind kind_of_edit(const struct locator *locator, const struct meeting *meeting) {
+    const struct winner *winner = winner_of(&locator->winners, meeting->key);
+    if (!winner->is_delete) return EDIT_ROW;
+    const struct column *ordering = &locator->winners.ordering;
+    struct log_deletes deletes = {.ordering = &ordering, .ordering_count = 1};
+    bool is_ordered = locator->table->layout.table_type == TABLE_MERGE_ON_READ &&
+                      !winner->unconditional && meeting->wins_in_log &&
+                      log_can_carry_delete(&deletes, winner->ordering_row);
+    return is_ordered ? EDIT_ORDERED_DELETE : EDIT_DELETE;
+}
+
+static lochan_status add_edit(struct locator *locator, const struct meeting *meeting,
+                              struct file_plan *file, lochan_error *err) {
+    struct edit edit = {meeting->position, winner_of(&locator->winners, meeting->key)->row,
+                        kind_of_edit(locator, meeting)};
+    if (edit.kind == EDIT_ROW && meeting->is_repeated && file->file.log_count &&
+        locator->staged->shape->is_partial)
+        return plan_refuse_copies(&file->file, err);
+    file->needs_base |= meeting->is_repeated || (edit.kind == EDIT_ROW && !meeting->wins_in_log);
+    locator->outcomes[meeting->key] = OUTCOME_APPLIED;
+    buffer_append(&file->edits, &edit, sizeof edit);
     return buffer_status(&file->edits, err);
+}
+
+/* The steps by which meetings are recorded. Each is taken in all files before the next. */
+typedef lochan_status (*meeting_step)(struct locator *locator, const struct meeting *meeting,
+                                      struct file_plan *file, lochan_error *err);
+
+static lochan_status change_live_rows(struct locator *locator, const struct meeting *meeting,
+                                      struct file_plan *file, lochan_error *err) {
+    file->holds_keys = true;
+    if (meeting->live_rows == 0) return LOCHAN_OK;
+    if (!meeting->wins || locator->staged->shape->operation == OPERATION_INSERT) {
+        locator->outcomes[meeting->key] = MAX(locator->outcomes[meeting->key], OUTCOME_IGNORED);
+        /* An earlier copy of the key may have won. */
+        file->needs_base |= meeting->is_repeated && !file->file.log_count;
+        return LOCHAN_OK;
+    }
+    struct write_result *counts = &locator->plan->counts;
+    bool is_delete = winner_of(&locator->winners, meeting->key)->is_delete;
+    *(is_delete ? &counts->deleted : &counts->updated) += meeting->live_rows;
+    return add_edit(locator, meeting, file, err);
+}
+
+static bool is_new_row(const struct locator *locator, uint32_t key) {
+    return locator->outcomes[key] == OUTCOME_ABSENT &&
+           !winner_of(&locator->winners, key)->is_delete;
+}
+
+static lochan_status lose_to_delete(struct locator *locator, const struct meeting *meeting,
+                                    struct file_plan *file, lochan_error *err) {
+    (void)file, (void)err;
+    if (!meeting->wins && is_new_row(locator, meeting->key))
+        locator->outcomes[meeting->key] = OUTCOME_IGNORED;
+    return LOCHAN_OK;
+}
+
+/* A deleted key that a base file still has comes back in that file group. Anywhere else, Hudi's
+ * index would find it twice. A pending compaction drops the key, and would leave it in a log alone.
+ */
+static lochan_status revive(struct locator *locator, const struct meeting *meeting,
+                            struct file_plan *file, lochan_error *err) {
+    if (meeting->position == NO_POSITION || !is_new_row(locator, meeting->key)) return LOCHAN_OK;
+    locator->plan->counts.inserted++;
+    locator->plan->assumes_absence = file->revives = true;
+    file->needs_base |= file->file.pending_compaction != NULL;
+    return add_edit(locator, meeting, file, err);
+}
+
+static lochan_status record_meetings(struct locator *locator, meeting_step step,
+                                     lochan_error *err) {
+    for (size_t file = 0; file < locator->lookup.files.count; file++) {
+        const struct buffer *meetings = &locator->meetings[file];
+        for (size_t i = 0; i < BUFFER_COUNT(meetings, struct meeting); i++)
+            TRY(step(locator, &BUFFER_ITEMS(meetings, struct meeting)[i],
+                     &locator->plan->files[file], err));
+    }
+    return LOCHAN_OK;
 }
 
 static bool refuses_duplicates(const struct locator *locator) {
@@ -116,7 +147,9 @@ static lochan_status record_outcomes(struct locator *locator, lochan_error *err)
         if (locator->outcomes[key] != OUTCOME_ABSENT) continue;
         plan->assumes_absence = true;
         *(winner->is_delete ? &plan->counts.not_found : &plan->counts.inserted) += 1;
-        if (!winner->is_delete) bit_set(plan->inserts, winner->row);
+        if (winner->is_delete) continue;
+        bit_set(plan->inserts, winner->row);
+        plan->new_row_count++;
     }
     return LOCHAN_OK;
 }
@@ -129,16 +162,15 @@ static lochan_status look_up(struct locator *locator, bool *was_read, lochan_err
     TRY(index_of_kind(table->settings.index)->locate(lookup, err));
     counts->index_seconds += system_seconds() - start;
 
-    const struct write_shape *shape = locator->staged->shape;
-    if (shape->operation != OPERATION_INSERT && shape->ranks_rows)
-        TRY(pool_run(table->context->pool, lookup->files.count, compete_with_stored, locator, err));
     for (size_t i = 0; i < lookup->files.count; i++) {
         counts->index.false_positives += lookup->findings[i].false_positives;
         counts->index.files_read += lookup->findings[i].was_read && !was_read[i];
         was_read[i] |= lookup->findings[i].was_read;
-        TRY(record_matches(locator, &lookup->findings[i], &locator->plan->files[i], err));
     }
-    return LOCHAN_OK;
+    TRY(pool_run(table->context->pool, lookup->files.count, compete_in_file, locator, err));
+    TRY(record_meetings(locator, change_live_rows, err));
+    TRY(record_meetings(locator, lose_to_delete, err));
+    return record_meetings(locator, revive, err);
 }
 
 static lochan_status locate_shard(struct locator locator, struct key_shard shard, bool *was_read,
@@ -150,13 +182,18 @@ static lochan_status locate_shard(struct locator locator, struct key_shard shard
     lookup->keys = &locator.winners.keys;
     lookup->findings = mem_calloc(lookup->files.count, sizeof *lookup->findings);
     locator.outcomes = mem_calloc(key_set_count(lookup->keys), 1);
-    if (!lookup->findings || !locator.outcomes) TRY_OR_DONE(error_no_memory(err));
+    locator.meetings = mem_calloc(lookup->files.count, sizeof *locator.meetings);
+    if (!lookup->findings || !locator.outcomes || !locator.meetings)
+        TRY_OR_DONE(error_no_memory(err));
     if (lookup->files.count && key_set_count(lookup->keys))
         TRY_OR_DONE(look_up(&locator, was_read, err));
     status = record_outcomes(&locator, err);
 done:
     for (size_t i = 0; lookup->findings && i < lookup->files.count; i++)
         buffer_release(&lookup->findings[i].matches);
+    for (size_t i = 0; locator.meetings && i < lookup->files.count; i++)
+        buffer_release(&locator.meetings[i]);
+    mem_free(locator.meetings);
     mem_free(lookup->findings);
     mem_free(locator.outcomes);
     winners_release(&locator.winners);

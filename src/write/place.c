@@ -17,7 +17,7 @@ static void add_file(struct write_task *task, const struct file_plan *file) {
     task->cost += file->file.size_bytes;
 }
 
-/* Files that are rewritten anyway take new rows for free; after them, the smallest cost least. */
+/* Files that change anyway cost least to fill; after them, the smallest. */
 static int compare_for_filling(const void *left, const void *right) {
     const struct file_plan *a = *(const struct file_plan *const *)left,
                            *b = *(const struct file_plan *const *)right;
@@ -25,6 +25,12 @@ static int compare_for_filling(const void *left, const void *right) {
     return a->file.size_bytes != b->file.size_bytes
                ? ORDER_OF(a->file.size_bytes, b->file.size_bytes)
                : ORDER_OF(a, b);
+}
+
+static bool can_be_filled(const struct file_plan *plan) {
+    const struct file_slice *slice = &plan->file;
+    return !plan->replaced && !slice->log_count && !slice->pending_compaction &&
+           !slice->pending_clustering;
 }
 
 /* Gives `task` small files until they have room for the new rows even if those do not compress. */
@@ -37,11 +43,11 @@ static void choose_small_files(const struct settings *settings, struct write_tas
     size_t small_count = 0;
     for (const struct file_plan *file = partition->files;
          file < partition->files + partition->file_count; file++)
-        if (!file->replaced && file->file.size_bytes < limit) task->files[small_count++] = file;
+        if (can_be_filled(file) && file->file.size_bytes < limit) task->files[small_count++] = file;
     qsort((void *)task->files, small_count, sizeof(const struct file_plan *), compare_for_filling);
 
     uint64_t needed =
-        (staged->row_bytes + staged->key_bytes) / staged->row_count * partition->counts.inserted;
+        (staged->row_bytes + staged->key_bytes) / staged->row_count * partition->new_row_count;
     task->cost = needed;
     for (uint64_t room = 0; room < needed && task->file_count < small_count;) {
         const struct file_plan *file = task->files[task->file_count];
@@ -56,21 +62,22 @@ static bool has_file(const struct write_task *task, const struct file_plan *file
     return false;
 }
 
-static lochan_status place_partition(const struct settings *settings,
+static lochan_status place_partition(const struct table *table,
                                      const struct partition_plan *partition,
                                      struct write_tasks *tasks, lochan_error *err) {
     struct write_task *inserting = NULL;
-    if (partition->counts.inserted) {
+    if (partition->new_row_count) {
         inserting = add_task(tasks, partition, partition->file_count);
         if (!inserting) return error_no_memory(err);
         inserting->takes_inserts = true;
-        choose_small_files(settings, inserting);
+        choose_small_files(&table->settings, inserting);
     }
     for (const struct file_plan *file = partition->files;
          file < partition->files + partition->file_count; file++) {
         if (file->edits.size == 0 || has_file(inserting, file)) continue;
         struct write_task *task = add_task(tasks, partition, 1);
         if (!task) return error_no_memory(err);
+        task->writes_log = table->layout.table_type == TABLE_MERGE_ON_READ && !file->needs_base;
         add_file(task, file);
     }
     return LOCHAN_OK;
@@ -88,7 +95,7 @@ lochan_status tasks_place(const struct table *table, const struct write_plan *pl
     out->tasks = mem_calloc(most_tasks, sizeof *out->tasks);
     if (!out->tasks) return error_no_memory(err);
     for (size_t i = 0; i < plan->partition_count; i++)
-        TRY(place_partition(&table->settings, &plan->partitions[i], out, err));
+        TRY(place_partition(table, &plan->partitions[i], out, err));
     for (size_t i = 0; i < out->count; i++) out->tasks[i].number = (unsigned)i;
     qsort(out->tasks, out->count, sizeof *out->tasks, compare_costs);
     return LOCHAN_OK;

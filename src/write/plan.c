@@ -3,9 +3,12 @@
 #include <stdatomic.h>
 
 #include "base/memory.h"
-#include "scan/scan.h"
 #include "slice/base_reader.h"
+#include "slice/slice_reader.h"
 #include "write/locate.h"
+
+/* The share of the memory setting for the logs that the threads are reading. */
+enum { LOGS_MEMORY_DIVISOR = 4 };
 
 struct planning {
     const struct table *table;
@@ -16,8 +19,6 @@ struct planning {
 static lochan_status list_files(const struct table *table, struct partition_plan *plan,
                                 struct slice_list *files, lochan_error *err) {
     *files = (struct slice_list){0};
-    if (table->layout.table_type == TABLE_MERGE_ON_READ)
-        return error_set(err, LOCHAN_UNSUPPORTED, "lochan cannot write to a merge-on-read table");
     if (table->exists) TRY(view_slices(table, plan->path, &plan->arena, files, err));
     plan->files = arena_alloc(&plan->arena, files->count, sizeof *plan->files);
     if (!plan->files) return error_no_memory(err);
@@ -26,20 +27,65 @@ static lochan_status list_files(const struct table *table, struct partition_plan
     return LOCHAN_OK;
 }
 
+struct slice_source plan_slice_source(const struct table *table, const struct write_shape *shape,
+                                      const struct file_slice *slice) {
+    return (struct slice_source){.table = table,
+                                 .slice = slice,
+                                 .schema = shape->stored_schema,
+                                 .memory_bytes = table->settings.memory_bytes /
+                                                 LOGS_MEMORY_DIVISOR /
+                                                 pool_thread_count(table->context->pool)};
+}
+
+lochan_status plan_refuse_copies(const struct file_slice *slice, lochan_error *err) {
+    return error_set(err, LOCHAN_REFUSED,
+                     "%s stores a key more than once, and this write would treat the copies "
+                     "differently, which needs the file's logs merged first; run compact",
+                     slice->path);
+}
+
+static lochan_status count_base_rows(const struct slice_source *source, uint64_t *count,
+                                     lochan_error *err) {
+    struct parquet_reader *reader = NULL;
+    TRY(base_open(source->table, source->slice, &reader, err));
+    *count = parquet_footer(reader)->row_count;
+    parquet_close(reader);
+    return LOCHAN_OK;
+}
+
+static lochan_status count_merged_rows(const struct slice_source *source, uint64_t *count,
+                                       lochan_error *err) {
+    static const struct field no_columns = {.name = "", .type = TYPE_STRUCT};
+    struct slice_reader *reader = NULL;
+    struct batch rows = {0};
+    lochan_status status;
+    TRY_OR_DONE(batch_init(&rows, &no_columns, err));
+    TRY_OR_DONE(slice_reader_open(source, &(struct slice_projection){0}, &reader, err));
+    do {
+        TRY_OR_DONE(slice_reader_next(reader, &rows, err));
+        *count += rows.row_count;
+    } while (rows.row_count);
+done:
+    slice_reader_close(reader);
+    batch_release(&rows);
+    return status;
+}
+
 /* An overwrite is one way to be rid of a damaged file, so such a file only spoils the count. */
-static lochan_status replace_files(const struct table *table, struct partition_plan *plan,
-                                   lochan_error *err) {
+static lochan_status replace_files(const struct table *table, const struct write_shape *shape,
+                                   struct partition_plan *plan, lochan_error *err) {
     for (struct file_plan *file = plan->files; file < plan->files + plan->file_count; file++) {
         file->replaced = true;
-        struct parquet_reader *reader = NULL;
-        lochan_status status = base_open(table, &file->file, &reader, err);
+        struct slice_source source = plan_slice_source(table, shape, &file->file);
+        uint64_t count = 0;
+        lochan_status status = file->file.log_count ? count_merged_rows(&source, &count, err)
+                                                    : count_base_rows(&source, &count, err);
         if (status == LOCHAN_OK)
-            plan->counts.deleted += parquet_footer(reader)->row_count;
+            plan->counts.deleted += count;
         else if (status == LOCHAN_CORRUPT)
             context_warn(table->context, "%s; its rows are not counted as deleted", err->message);
         else
             return status;
-        parquet_close(reader);
     }
     return LOCHAN_OK;
 }
@@ -60,7 +106,7 @@ static lochan_status plan_staged_rows(const struct table *table, const struct st
                         err));
     } else {
         memset(plan->inserts, 0xff, bitmap_bytes);
-        plan->counts.inserted = plan->staged->row_count;
+        plan->counts.inserted = plan->new_row_count = plan->staged->row_count;
     }
     if (plan->counts.inserted && staged->shape->blocks_inserts)
         return error_set(err, LOCHAN_REFUSED,
@@ -76,7 +122,7 @@ static lochan_status plan_partition(void *argument, size_t index, lochan_error *
     struct slice_list files;
     TRY(list_files(table, plan, &files, err));
     if (planning->plan->shape->operation == OPERATION_OVERWRITE)
-        TRY(replace_files(table, plan, err));
+        TRY(replace_files(table, planning->plan->shape, plan, err));
     if (plan->staged) TRY(plan_staged_rows(table, planning->plan->staged, files, plan, err));
     return context_progress(table->context, "locating", ++planning->done,
                             planning->plan->partition_count, err);
@@ -124,41 +170,13 @@ done:
     return status;
 }
 
-/* Each file gets a partition plan of its own, since with no rows to place nothing ties them. */
-static lochan_status plan_matches(const struct file_matches *matches, struct write_plan *plan,
-                                  lochan_error *err) {
-    struct partition_plan *partition;
-    TRY(add_partition(plan, matches->file.partition, &partition, err));
-    struct file_plan *file = partition->files = arena_alloc(&partition->arena, 1, sizeof *file);
-    if (!file) return error_no_memory(err);
-    partition->file_count = 1;
-    partition->counts.deleted = matches->count;
-    file->file = matches->file;
-    for (size_t i = 0; i < matches->count; i++)
-        buffer_append(&file->edits, &(struct edit){matches->positions[i], PARQUET_DELETE_ROW},
-                      sizeof(struct edit));
-    return buffer_status(&file->edits, err);
-}
-
-lochan_status plan_delete_where(const struct table *table, const struct write_shape *shape,
-                                const char *condition, struct write_plan *out, lochan_error *err) {
-    out->shape = shape;
-    out->reads_whole_table = true;
-    struct scan_counts counts = {0};
-    struct file_matches *matches = NULL;
-    size_t file_count = 0;
-    TRY(scan_find_rows(table, condition, &counts, &out->arena, &matches, &file_count, err));
-    out->partitions = mem_calloc(file_count, sizeof *out->partitions);
-    if (!out->partitions) return error_no_memory(err);
-    for (size_t i = 0; i < file_count; i++) TRY(plan_matches(&matches[i], out, err));
-    return LOCHAN_OK;
-}
-
 void write_plan_release(struct write_plan *plan) {
     for (size_t i = 0; i < plan->partition_count; i++) {
         struct partition_plan *partition = &plan->partitions[i];
-        for (size_t file = 0; file < partition->file_count; file++)
+        for (size_t file = 0; file < partition->file_count; file++) {
             buffer_release(&partition->files[file].edits);
+            key_set_release(&partition->files[file].keys);
+        }
         arena_release(&partition->arena);
     }
     mem_free(plan->partitions);

@@ -3,19 +3,31 @@
 #ifndef LOCHAN_WRITE_PLAN_H
 #define LOCHAN_WRITE_PLAN_H
 
+#include "slice/key_states.h"
 #include "write/stage.h"
 #include "write/write.h"
 
+#define NO_POSITION UINT64_MAX
+
+/* Every edit has won already. An ordered delete differs only in a log, where it goes on beating
+ * older rows. */
+enum edit_kind { EDIT_ROW, EDIT_ORDERED_DELETE, EDIT_DELETE };
+
+/* In a slice without logs there is one for each changed row, and else one for each key. */
 struct edit {
-    uint64_t position; /* in the base file */
-    uint32_t row;      /* in the staged partition, or PARQUET_DELETE_ROW */
+    uint64_t position; /* in the base file, or NO_POSITION */
+    uint32_t row;      /* in the staged partition, or with none in the file plan's `keys` */
+    enum edit_kind kind;
 };
 
 struct file_plan {
     struct file_slice file;
-    struct buffer edits; /* struct edit, by position */
+    struct buffer edits; /* struct edit; by position, unless the slice has logs */
+    struct key_set keys; /* of a delete by condition from a merge-on-read table */
     bool holds_keys;     /* some of the write's, whether or not they change it */
     bool replaced;       /* by an overwrite */
+    bool needs_base;     /* Hudi would not merge a log of these edits as they are meant */
+    bool revives;        /* a key that a log has deleted */
 };
 
 struct partition_plan {
@@ -24,8 +36,9 @@ struct partition_plan {
     struct arena arena;
     struct file_plan *files;
     size_t file_count;
-    uint8_t *inserts;     /* a bit for each staged row */
-    bool assumes_absence; /* of some key from the partition */
+    uint8_t *inserts;       /* a bit for each staged row */
+    uint64_t new_row_count; /* those bits that are set */
+    bool assumes_absence;   /* of some key from the partition */
     struct write_result counts;
 };
 
@@ -47,5 +60,19 @@ void write_plan_release(struct write_plan *plan);
 
 /* Sets the counts of rows and of the index's work. */
 void write_plan_count(const struct write_plan *plan, struct write_result *result);
+
+/* For reading a slice on one of the write's threads. */
+struct slice_source plan_slice_source(const struct table *table, const struct write_shape *shape,
+                                      const struct file_slice *slice);
+
+/* A slice with logs is changed by key, which cannot treat the copies of one key differently. */
+lochan_status plan_refuse_copies(const struct file_slice *slice, lochan_error *err);
+
+/* `matches` holds struct base_match. */
+static inline struct key_lookup key_lookup_of(const struct key_set *keys,
+                                              const struct buffer *matches) {
+    return (struct key_lookup){keys, BUFFER_ITEMS(matches, struct base_match),
+                               BUFFER_COUNT(matches, struct base_match)};
+}
 
 #endif

@@ -229,6 +229,8 @@ static lochan_status shape_rows(const struct table *table, struct row_source *co
                          "upsert, or --missing null");
     for (size_t i = 0; i < source_count; i++)
         if (has_columns(sources[i])) TRY(admit_source(table, sources[i], shape, arena, err));
+    shape->lacking = arena_copy(arena, kept, schema->child_count, sizeof *kept);
+    if (!shape->lacking) return error_no_memory(err);
     size_t fixed = column_fixed_by_key(&table->layout, schema);
     if (fixed != FIELD_ABSENT) kept[fixed] = true;
     return LOCHAN_OK;

@@ -32,6 +32,7 @@ struct write_shape {
     struct column_path ordering; /* in row_schema; depth 0 without an ordering field */
     bool ranks_rows;             /* by that field; else the later row wins */
     const bool *kept;            /* see base_format */
+    const bool *lacking;         /* those of them that the input lacks; NULL for a delete */
     bool is_partial;             /* the input lacks a column whose stored values are kept */
     /* A column that the input lacks and that cannot be null, so no row can be inserted. */
     const char *blocks_inserts;

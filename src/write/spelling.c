@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "column/cast.h"
+#include "slice/delta_writer.h"
 #include "table/field_path.h"
 #include "table/file_view.h"
 #include "table/keys.h"
@@ -79,18 +80,67 @@ static lochan_status open_file(const struct table *table, const char *path,
     return parquet_open(file, out, err);
 }
 
+static lochan_status sample_base(struct sample *sample, const struct table *table, const char *path,
+                                 lochan_error *err) {
+    struct parquet_reader *reader;
+    TRY(open_file(table, path, &reader, err));
+    lochan_status status = sample_rows(sample, reader, err);
+    parquet_close(reader);
+    return status;
+}
+
+static lochan_status sample_block(struct sample *sample, struct log_reader *log,
+                                  const struct log_block *block, lochan_error *err) {
+    struct log_schemas *schemas = NULL;
+    struct row_cursor cursor = {0};
+    struct batch stored = {0}, rows = {0};
+    lochan_status status;
+    TRY_OR_DONE(log_schemas_open(&schemas, err));
+    TRY_OR_DONE(log_block_rows(log, block, schemas, &sample->schema, &cursor.source, err));
+    TRY_OR_DONE(batch_init(&stored, cursor.source->schema, err));
+    TRY_OR_DONE(batch_init(&rows, &sample->schema, err));
+    TRY_OR_DONE(row_cursor_next(&cursor, &stored, err));
+    TRY_OR_DONE(batch_conform(&stored, &rows, CONFORM_STORED, err));
+    batch_append_range(&sample->rows, &rows, 0, MIN(rows.row_count, SAMPLE_ROWS_PER_FILE));
+    status = batch_status(&sample->rows, err);
+done:
+    batch_release(&rows);
+    batch_release(&stored);
+    row_part_close(cursor.part);
+    row_source_close(cursor.source);
+    log_schemas_close(schemas);
+    return status;
+}
+
+/* Takes the first whole rows of a log, if it has any. */
+static lochan_status sample_log(struct sample *sample, const struct table *table, const char *path,
+                                lochan_error *err) {
+    struct storage_reader *file;
+    struct log_reader *log;
+    TRY(storage_open_reader(table->storage, path, &file, err));
+    TRY(log_open(file, &log, err));
+    const struct log_block *chosen = NULL;
+    for (size_t i = 0; !chosen && i < log_block_count(log); i++) {
+        const struct log_block *block = log_block_at(log, i);
+        if (log_block_has_rows(block) && !block->partial) chosen = block;
+    }
+    lochan_status status = chosen ? sample_block(sample, log, chosen, err) : LOCHAN_OK;
+    log_close(log);
+    return status;
+}
+
 static lochan_status sample_whole_table(struct sample *sample, const struct table *table,
                                         lochan_error *err) {
     struct slice_list list;
     TRY(view_all_slices(table, &sample->arena, &list, err));
     size_t stride = list.count / SAMPLE_FILES + 1;
     for (size_t i = 0; i < list.count;) {
-        struct parquet_reader *reader;
+        const struct file_slice *slice = &list.files[i];
         size_t before = sample->rows.row_count;
-        TRY(open_file(table, list.files[i].path, &reader, err));
-        lochan_status status = sample_rows(sample, reader, err);
-        parquet_close(reader);
-        TRY(status);
+        if (slice->path)
+            TRY(sample_base(sample, table, slice->path, err));
+        else if (slice->log_count)
+            TRY(sample_log(sample, table, slice->logs->path, err));
         i += sample->rows.row_count > before ? stride : 1;
     }
     return LOCHAN_OK;
@@ -113,16 +163,25 @@ static lochan_status find_main_file(const struct table *table, const struct comm
 }
 
 /* Sets `ours`, and samples nothing, if lochan made the write and so has checked what came before.
- * A delete by a condition checks nothing. */
+ * A delete by a condition checks nothing, nor does a service. */
 static lochan_status sample_write(struct sample *sample, const struct table *table,
                                   const struct instant *instant, bool *ours, lochan_error *err) {
     struct commit_metadata commit;
     const struct file_slice *file;
     TRY(timeline_read_commit(table->storage, &table->timeline, instant, &sample->arena, &commit,
                              err));
-    if (commit.operation && !strcmp(commit.operation, "DELETE")) return LOCHAN_OK;
+    if (!strcmp(commit.operation, "DELETE") || !strcmp(commit.operation, "COMPACT") ||
+        !strcmp(commit.operation, "CLUSTER"))
+        return LOCHAN_OK;
     TRY(find_main_file(table, &commit, &sample->arena, &file, err));
     if (!file) return LOCHAN_OK;
+    for (size_t i = 0; i < file->log_count; i++) {
+        const struct log_file *log = &file->logs[i];
+        if (strcmp(log->instant, instant->time) != 0) continue;
+        *ours = delta_is_lochans(log);
+        return *ours ? LOCHAN_OK : sample_log(sample, table, log->path, err);
+    }
+    if (!file->path) return LOCHAN_OK;
     struct parquet_reader *reader;
     TRY(open_file(table, file->path, &reader, err));
     *ours = !strcmp(file->instant, instant->time) &&

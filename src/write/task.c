@@ -3,7 +3,9 @@
 #include <stdatomic.h>
 
 #include "base/system.h"
+#include "slice/delta_writer.h"
 #include "write/apply.h"
+#include "write/delta.h"
 
 /* The share of the memory setting for the replacement rows of the running tasks. */
 enum { EDITS_MEMORY_DIVISOR = 8 };
@@ -31,16 +33,19 @@ static lochan_status name_file(struct write_task *task, const char *instant,
     struct write_stat stat = {.partition = task->partition->path};
     if (previous) {
         stat.file_id = previous->file_id;
-        stat.previous_instant = previous->instant;
-        stat.previous_file_name = previous->name;
+        /* For a log Hudi gives the commit itself. */
+        stat.previous_instant = task->writes_log ? instant : previous->instant;
+        stat.previous_file_name = task->writes_log ? NULL : previous->name;
     } else {
         char uuid[UUID_TEXT_BYTES];
         TRY(system_uuid(uuid, err));
         stat.file_id = arena_printf(&task->arena, "%s-0", uuid);
         if (!stat.file_id) return error_no_memory(err);
     }
-    stat.file_name =
-        arena_printf(&task->arena, "%s_%u-0-0_%s.parquet", stat.file_id, task->number, instant);
+    stat.file_name = task->writes_log
+                         ? delta_file_name(&task->arena, stat.file_id, instant, task->number)
+                         : arena_printf(&task->arena, "%s_%u-0-0_%s.parquet", stat.file_id,
+                                        task->number, instant);
     if (!stat.file_name) return error_no_memory(err);
     buffer_append(&task->stats, &stat, sizeof stat);
     return buffer_status(&task->stats, err);
@@ -85,28 +90,43 @@ static lochan_status fill_file(struct task_run *run, struct base_writer *writer,
     return LOCHAN_OK;
 }
 
-/* `file` is NULL for a new file group. */
-static lochan_status write_file(struct task_run *run, const struct file_plan *file,
-                                struct write_stat *stat, lochan_error *err) {
+static uint64_t edits_budget_bytes(const struct table *table) {
+    return table->settings.memory_bytes / EDITS_MEMORY_DIVISOR /
+           pool_thread_count(table->context->pool);
+}
+
+static lochan_status write_by_position(struct task_run *run, const struct file_plan *file,
+                                       struct write_stat *stat, lochan_error *err) {
     struct task_runner *runner = run->runner;
-    const struct table *table = runner->format->table;
-    double start = system_seconds();
     struct base_writer *writer = NULL;
     lochan_status status;
     TRY_OR_DONE(base_writer_open(runner->format, stat->partition, stat->file_name,
                                  file ? &file->file : NULL, &run->counter, &writer, err));
-    if (file) {
-        uint64_t budget = table->settings.memory_bytes / EDITS_MEMORY_DIVISOR /
-                          pool_thread_count(table->context->pool);
-        TRY_OR_DONE(apply_edits(runner->plan, run->task->partition, file, budget, writer, err));
-        TRY_OR_DONE(report_progress(runner, BUFFER_COUNT(&file->edits, struct edit), err));
-    }
+    if (file)
+        TRY_OR_DONE(apply_edits(runner->plan, run->task->partition, file,
+                                edits_budget_bytes(runner->format->table), writer, err));
     TRY_OR_DONE(fill_file(run, writer, !file, err));
     status = base_writer_finish(writer, stat, err);
-    stat->milliseconds = (uint64_t)((system_seconds() - start) * 1000);
 done:
     base_writer_close(writer);
     return status;
+}
+
+/* `file` is NULL for a new file group. */
+static lochan_status write_file(struct task_run *run, const struct file_plan *file,
+                                struct write_stat *stat, lochan_error *err) {
+    struct task_runner *runner = run->runner;
+    struct delta delta = {runner->plan,   run->task->partition, file,
+                          runner->format, &run->counter,        stat};
+    double start = system_seconds();
+    if (file && run->task->writes_log)
+        TRY(delta_write_log(&delta, edits_budget_bytes(runner->format->table), err));
+    else if (file && file->file.log_count)
+        TRY(delta_write_base(&delta, err));
+    else
+        TRY(write_by_position(run, file, stat, err));
+    stat->milliseconds = (uint64_t)((system_seconds() - start) * 1000);
+    return file ? report_progress(runner, BUFFER_COUNT(&file->edits, struct edit), err) : LOCHAN_OK;
 }
 
 static lochan_status write_files(struct task_run *run, lochan_error *err) {
@@ -144,7 +164,7 @@ lochan_status tasks_run(struct write_tasks *tasks, const struct write_plan *plan
     struct task_runner runner = {
         .tasks = tasks, .plan = plan, .format = format, .transaction = transaction};
     for (const struct write_task *task = tasks->tasks; task < tasks->tasks + tasks->count; task++) {
-        if (task->takes_inserts) runner.total_rows += task->partition->counts.inserted;
+        if (task->takes_inserts) runner.total_rows += task->partition->new_row_count;
         for (size_t i = 0; i < task->file_count; i++)
             runner.total_rows += BUFFER_COUNT(&task->files[i]->edits, struct edit);
     }

@@ -1,6 +1,7 @@
 /* The unit of writing. A task rewrites some file groups of one partition in turn. One task of a
  * partition also takes its new rows: it fills each of its files up to the target size, and then
- * starts new file groups until no row is left. */
+ * starts new file groups until no row is left. On a merge-on-read table the other tasks each add a
+ * log to one file group, where a log will do. */
 #ifndef LOCHAN_WRITE_TASK_H
 #define LOCHAN_WRITE_TASK_H
 
@@ -14,6 +15,7 @@ struct write_task {
     const struct file_plan **files;
     size_t file_count;
     bool takes_inserts;
+    bool writes_log;
     uint64_t cost; /* roughly, in bytes to handle */
 
     struct arena arena;
