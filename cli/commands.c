@@ -53,9 +53,13 @@ const struct command commands[COMMAND_COUNT] = {
         "scan", "TABLE", 1, 1, run_scan,
         "Print the table's rows",
         "Prints a table on a terminal, and otherwise CSV, where an empty field is null and\n"
-        "\"\" is empty text. EXPR has SQL's comparisons, IN, IS NULL, AND, OR and NOT.\n",
+        "\"\" is empty text. EXPR has SQL's comparisons, IN, IS NULL, AND, OR and NOT.\n"
+        "TIME is an instant or ISO 8601. A scan with --since or --until reports a resume\n"
+        "point: give it to the next scan as --since, and no commit is missed or repeated.\n",
         "  lochan scan orders --limit 10\n"
         "  lochan scan orders --columns order_id,amount --where \"status IN ('PAID', 'SENT')\"\n"
+        "  lochan scan orders --as-of 2025-07-06T10:30:00Z\n"
+        "  lochan scan orders --since earliest --deletes -o delta.parquet --json\n"
         "  lochan scan orders -o export.parquet\n"},
     [COMMAND_COMPACT] = {
         "compact", "TABLE", 1, 1, run_compact,

@@ -51,6 +51,9 @@ static lochan_status tell_counts(const struct arguments *arguments, struct targe
     if (target.path && arguments_get(arguments, "json"))
         return render_report(arguments, report, err);
     messages_clear_progress();
+    /* It is a result, so --quiet does not hide it. */
+    const char *resume_point = lochan_report_text(report, "resume_point");
+    if (resume_point) fprintf(stderr, "resume with --since %s\n", resume_point);
     if (!messages_wanted(arguments)) return LOCHAN_OK;
     int64_t rows = lochan_report_count(report, "rows");
     int64_t files = lochan_report_count(report, "files_considered");

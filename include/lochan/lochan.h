@@ -161,14 +161,20 @@ LOCHAN_API lochan_status lochan_inspect(const char *path, const lochan_options *
  * those options' callbacks. */
 typedef struct lochan_rows lochan_rows;
 
-/* The newest snapshot, narrowed by the options "columns", "where", "limit" and "meta". */
+/* The newest snapshot, or what the options "read-optimized", "as-of", "since", "until" and
+ * "deletes" ask for; narrowed by "columns", "where", "limit" and "meta". */
 LOCHAN_API lochan_status lochan_scan(lochan_table *table, const lochan_options *options,
                                      lochan_rows **out, lochan_error *err);
+/* The "since" of the scan that takes up where this one ends. It is known before any row is read,
+ * and valid until `rows` is freed or moved. NULL for a scan without "since" or "until", or with
+ * "limit". */
+LOCHAN_API const char *lochan_rows_resume_point(const lochan_rows *rows);
 /* The rows of `input` as a write would read them, before it fits them to a table: under their own
  * names and with their own or inferred types. Uses `input` up. */
 LOCHAN_API lochan_status lochan_read(lochan_input *input, const lochan_options *options,
                                      lochan_rows **out, lochan_error *err);
-/* Moves `rows` into `out`, also on failure. The stream's arrays may outlive the stream. */
+/* Moves `rows` into `out`, also on failure. The stream's arrays may outlive the stream.
+ * From the first get_next on, a scan reads ahead on its threads, within its memory. */
 LOCHAN_API lochan_status lochan_rows_to_arrow(lochan_rows *rows, struct ArrowArrayStream *out,
                                               lochan_error *err);
 /* `format` is "table", "csv", "jsonl" or "parquet". The descriptor stays open. The report counts

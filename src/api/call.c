@@ -44,6 +44,10 @@ void call_end(struct call *call) {
 
 lochan_status call_refuse_scan_options(const struct call *call, lochan_error *err) {
     const struct settings *settings = call->settings;
+    const struct query_settings *query = &settings->query;
+    if (query->as_of || query->since || query->until)
+        return error_set(err, LOCHAN_USAGE,
+                         "the options as-of, since and until are only for a scan");
     if (!settings->columns && !settings->where && settings->limit == UINT64_MAX) return LOCHAN_OK;
     return error_set(err, LOCHAN_USAGE, "the options columns, where and limit are only for a scan");
 }

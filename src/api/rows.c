@@ -3,6 +3,7 @@
 #include "api/report.h"
 #include "base/memory.h"
 #include "column/arrow.h"
+#include "column/read_ahead.h"
 #include "format/output/output.h"
 #include "scan/scan.h"
 
@@ -12,6 +13,7 @@ struct lochan_rows {
     struct row_source *inner;
     struct call call;
     struct scan_counts counts;
+    const char *resume_point;
     bool used;
 };
 
@@ -50,8 +52,13 @@ lochan_status lochan_scan(lochan_table *table, const lochan_options *options, lo
     lochan_rows *rows = mem_calloc(1, sizeof *rows);
     if (!rows) return error_no_memory(err);
     lochan_status status = call_start(&rows->call, table, options, OPERATION_READ, err);
-    if (status == LOCHAN_OK) status = scan_open(rows->call.table, &rows->counts, &rows->inner, err);
+    if (status == LOCHAN_OK)
+        status = scan_open(rows->call.table, &rows->counts, &rows->inner, &rows->resume_point, err);
     return hand_over(rows, status, out);
+}
+
+const char *lochan_rows_resume_point(const lochan_rows *rows) {
+    return rows ? rows->resume_point : NULL;
 }
 
 static lochan_status open_input(lochan_rows *rows, lochan_input *input, lochan_error *err) {
@@ -91,9 +98,17 @@ lochan_status lochan_rows_to_arrow(lochan_rows *rows, struct ArrowArrayStream *o
     REQUIRE(out);
     REQUIRE(rows);
     lochan_status status = use_up(rows, err);
-    if (status == LOCHAN_OK) return arrow_export(&rows->base, out, err);
-    lochan_rows_free(rows);
-    return status;
+    if (status != LOCHAN_OK) {
+        lochan_rows_free(rows);
+        return status;
+    }
+    /* Only a scan is read ahead: an input may be the caller's own stream, which must not be called
+     * behind the caller's back. */
+    struct row_source *source = &rows->base;
+    if (rows->call.table)
+        TRY(source_read_ahead(source, rows->call.context.pool,
+                              (size_t)(rows->call.settings->memory_bytes / 2), &source, err));
+    return arrow_export(source, out, err);
 }
 
 lochan_status lochan_rows_write(lochan_rows *rows, const char *format, int descriptor,
@@ -112,5 +127,7 @@ lochan_status lochan_rows_write(lochan_rows *rows, const char *format, int descr
                                "files_considered", report_count(rows->counts.files_considered),
                                "files_read", report_count(rows->counts.files_read));
     // clang-format on
+    if (rows->resume_point)
+        counts = report_join(counts, json_pack("{ss}", "resume_point", rows->resume_point));
     return report_finish(counts, report, err);
 }

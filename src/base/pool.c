@@ -1,6 +1,5 @@
 #include "base/pool.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 
@@ -118,6 +117,16 @@ static size_t usable_processors(void) {
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
 }
 
+/* Signals belong to the application's threads. */
+bool pool_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
 lochan_status pool_open(size_t thread_count, struct pool **out, lochan_error *err) {
     if (thread_count == 0) thread_count = usable_processors();
     thread_count = MIN(thread_count, LIMIT_THREADS);
@@ -126,15 +135,10 @@ lochan_status pool_open(size_t thread_count, struct pool **out, lochan_error *er
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->changed, NULL);
 
-    /* Signals belong to the application's threads. If the system grants fewer threads than asked
-     * for, the work is merely slower. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    /* If the system grants fewer threads than asked for, the work is merely slower. */
     while (pool->worker_count + 1 < thread_count &&
-           pthread_create(&pool->workers[pool->worker_count], NULL, work, pool) == 0)
+           pool_start_thread(&pool->workers[pool->worker_count], work, pool))
         pool->worker_count++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     *out = pool;
     return LOCHAN_OK;
 }

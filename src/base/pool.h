@@ -3,6 +3,9 @@
 #ifndef LOCHAN_BASE_POOL_H
 #define LOCHAN_BASE_POOL_H
 
+#include <pthread.h>
+#include <stdbool.h>
+
 #include "base/error.h"
 
 struct pool;
@@ -14,6 +17,9 @@ typedef lochan_status (*pool_task)(void *argument, size_t index, lochan_error *e
 lochan_status pool_open(size_t thread_count, struct pool **out, lochan_error *err);
 void pool_close(struct pool *pool);
 size_t pool_thread_count(const struct pool *pool);
+
+/* Starts a thread outside any pool. Like theirs, it takes no signals. */
+bool pool_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* Runs `task` for each index below `count`, starting them in order, and waits for all. After a
  * failure no more are started, and the failure with the least index is returned. A NULL pool runs

@@ -1,92 +1,105 @@
 #include "scan/file_scan.h"
 
-#include "base/memory.h"
-#include "column/cast.h"
-#include "column/schema.h"
+#include "scan/cleans.h"
+#include "scan/past.h"
 #include "scan/prune.h"
 
-/* Sets `sources[i]` to the file's column for child i of the plan's `read`, or FIELD_ABSENT. Names
- * are matched against the whole schema, so that a column cannot pass for an unread look-alike. */
-static lochan_status find_sources(const struct scan_plan *plan, const struct field *stored,
-                                  size_t *sources, lochan_error *err) {
-    size_t *all = mem_calloc(plan->whole->child_count, sizeof *all);
-    lochan_status status =
-        all ? schema_sources(stored, plan->whole, all, err) : error_no_memory(err);
-    for (size_t i = 0; status == LOCHAN_OK && i < plan->read.child_count; i++)
-        sources[i] = all[plan->read_columns[i]];
-    mem_free(all);
-    return status;
+uint64_t scan_memory_share(const struct table *table) {
+    return table->settings.memory_bytes / 2 / pool_thread_count(table->context->pool);
 }
 
-static lochan_status choose_rows(const struct scan_plan *plan, struct parquet_reader *reader,
-                                 const size_t *sources, uint64_t wanted_rows, struct buffer *ranges,
-                                 lochan_error *err) {
-    if (plan->condition) return prune_rows(reader, plan->condition, sources, ranges, err);
-    struct row_range first = {0, MIN(parquet_footer(reader)->row_count, wanted_rows)};
+/* A table without meta fields has its record keys computed, so statistics say nothing of them. */
+static bool statistics_apply(const struct table *table, const struct condition *condition) {
+    for (size_t i = 0; !table->layout.has_meta_fields && i < condition->column_count; i++)
+        if (condition->columns[i] == META_RECORD_KEY) return false;
+    return true;
+}
+
+/* The merge puts back each row that a log changes, and the condition is tested after it. So
+ * ruling out a row's newer version never uncovers an older one. */
+static lochan_status choose_rows(void *argument, struct parquet_reader *base, const size_t *sources,
+                                 struct buffer *ranges, lochan_error *err) {
+    const struct file_scan *scan = argument;
+    const struct condition *condition = scan->selection->condition;
+    if (condition && statistics_apply(scan->plan->table, condition))
+        return prune_rows(base, condition, sources, ranges, err);
+    struct row_range first = {0, parquet_footer(base)->row_count};
+    if (!condition) first.end = MIN(first.end, scan->wanted_rows);
+    buffer_clear(ranges);
     if (first.end) buffer_append(ranges, &first, sizeof first);
     return buffer_status(ranges, err);
 }
 
-/* Moves `reader`. */
-static lochan_status open_source(struct file_scan *scan, struct parquet_reader *reader,
-                                 uint64_t wanted_rows, lochan_error *err) {
-    const struct scan_plan *plan = scan->plan;
-    struct buffer ranges = {0};
-    size_t *sources = mem_calloc(plan->read.child_count, sizeof *sources);
-    lochan_status status;
-    TRY_OR_DONE(sources ? find_sources(plan, parquet_schema(reader), sources, err)
-                        : error_no_memory(err));
-    TRY_OR_DONE(choose_rows(plan, reader, sources, wanted_rows, &ranges, err));
-    if (ranges.size == 0) goto done;
-    struct parquet_selection selection = {.columns = sources,
-                                          .rows = BUFFER_ITEMS(&ranges, struct row_range),
-                                          .range_count = BUFFER_COUNT(&ranges, struct row_range)};
-    for (size_t i = 0; i < plan->read.child_count; i++)
-        if (sources[i] != FIELD_ABSENT) sources[selection.column_count++] = sources[i];
-    status = parquet_source(reader, &selection, &scan->cursor.source, err);
-    reader = NULL;
-done:
-    parquet_close(reader);
-    buffer_release(&ranges);
-    mem_free(sources);
-    return status;
+static lochan_status explain_loss(const struct file_scan *scan, lochan_status status,
+                                  lochan_error *err) {
+    if (status != LOCHAN_NOT_FOUND) return status;
+    return error_wrap(err, status, "a file of group %s " CLEANED_MEANWHILE, scan->slice->file_id);
 }
 
 lochan_status file_scan_open(struct file_scan *scan, const struct scan_plan *plan,
-                             const struct file_slice *file, uint64_t wanted_rows,
-                             lochan_error *err) {
-    *scan = (struct file_scan){.plan = plan};
-    struct storage_reader *bytes;
-    struct parquet_reader *reader;
-    TRY(storage_open_reader(plan->table->storage, file->path, &bytes, err));
-    TRY(parquet_open(bytes, &reader, err));
-    TRY(open_source(scan, reader, wanted_rows, err));
-    if (!scan->cursor.source) return LOCHAN_OK;
-    plan->counts->files_read++;
-    TRY(batch_init(&scan->stored, scan->cursor.source->schema, err));
-    return batch_init(&scan->rows, &plan->read, err);
+                             struct file_scan_request request, lochan_error *err) {
+    const struct file_slice *slice = &request.state->slices.files[request.slice];
+    const struct selection *selection = request.selection;
+    /* Logs may delete the first rows. */
+    *scan = (struct file_scan){.plan = plan,
+                               .selection = selection,
+                               .slice = slice,
+                               .wanted_rows = slice->log_count ? 0 : request.wanted_rows,
+                               .is_counted = request.is_counted};
+    struct slice_source source = {
+        .table = plan->table,
+        .slice = slice,
+        .schema = plan->whole,
+        .until = view_time_bound(request.state->time),
+        .memory_bytes = scan_memory_share(plan->table),
+    };
+    struct slice_projection projection = {
+        .columns = selection->read_columns,
+        .column_count = selection->read.child_count,
+        .choose_rows = selection->condition || scan->wanted_rows ? choose_rows : NULL,
+        .argument = scan,
+    };
+    TRY(batch_init(&scan->rows, &selection->read, err));
+    return explain_loss(scan, slice_reader_open(&source, &projection, &scan->reader, err), err);
 }
 
 lochan_status file_scan_next(struct file_scan *scan, size_t *count, lochan_error *err) {
-    const struct scan_plan *plan = scan->plan;
-    *count = 0;
-    while (scan->cursor.source && *count == 0) {
-        TRY(row_cursor_next(&scan->cursor, &scan->stored, err));
-        if (scan->stored.row_count == 0) break;
-        plan->counts->rows_read += scan->stored.row_count;
-        TRY(batch_conform(&scan->stored, &scan->rows, CONFORM_STORED, err));
-        if (plan->condition)
-            TRY(condition_select(plan->condition, &scan->rows, &scan->matches, err));
-        *count = plan->condition ? BUFFER_COUNT(&scan->matches, uint32_t) : scan->rows.row_count;
+    const struct condition *condition = scan->selection->condition;
+    for (*count = 0; *count == 0;) {
+        TRY(explain_loss(scan, slice_reader_next(scan->reader, &scan->rows, err), err));
+        if (scan->rows.row_count == 0) break;
+        scan->plan->counts->files_read += !scan->is_counted;
+        scan->plan->counts->rows_read += scan->rows.row_count;
+        scan->is_counted = true;
+        if (condition) TRY(condition_select(condition, &scan->rows, &scan->matches, err));
+        *count = condition ? BUFFER_COUNT(&scan->matches, uint32_t) : scan->rows.row_count;
     }
     return LOCHAN_OK;
 }
 
+void file_scan_take(struct file_scan *scan, const uint32_t *rows, size_t count, bool as_deleted,
+                    struct batch *out) {
+    for (size_t i = 0; i < out->schema->child_count; i++) {
+        struct column *to = &out->columns[i];
+        if (scan->selection->places[i] == FIELD_ABSENT) {
+            buffer_fill(&to->values, as_deleted, count);
+            column_add_rows(to, count, true);
+        } else if (count == scan->rows.row_count) {
+            column_swap(to, file_scan_column(scan, i));
+        } else if (rows) {
+            column_append_rows(to, file_scan_column(scan, i), rows, count);
+        } else {
+            column_append_range(to, file_scan_column(scan, i), 0, count);
+        }
+    }
+    out->row_count = count;
+    out->origin.source = scan->slice->path ? scan->slice->path : scan->slice->logs->path;
+    out->origin.first_row = scan->rows.origin.first_row;
+}
+
 void file_scan_close(struct file_scan *scan) {
-    batch_release(&scan->stored);
+    slice_reader_close(scan->reader);
     batch_release(&scan->rows);
     buffer_release(&scan->matches);
-    row_part_close(scan->cursor.part);
-    row_source_close(scan->cursor.source);
     *scan = (struct file_scan){0};
 }

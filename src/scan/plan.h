@@ -1,32 +1,42 @@
-/* What a scan reads: which files, which of their columns, and under what condition. */
+/* What a scan reads: which slices, which of their columns, and under what condition. */
 #ifndef LOCHAN_SCAN_PLAN_H
 #define LOCHAN_SCAN_PLAN_H
 
-#include "scan/condition.h"
 #include "scan/scan.h"
+#include "scan/selection.h"
+
+/* The part of a table that a scan needs, as it was at one time. */
+struct table_state {
+    struct view_time time;
+    struct slice_list slices; /* by partition, then by file id */
+};
 
 /* Threads may share a plan. */
 struct scan_plan {
     const struct table *table;
     struct scan_counts *counts;
-    const struct field *whole;         /* the table's schema with the meta columns */
-    const struct condition *condition; /* or NULL */
-    struct field read;                 /* the condition's columns, then the others of `output` */
-    const size_t *read_columns;        /* for each child of `read`, its index in `whole` */
+    const struct field *whole; /* the table's schema at the scan's time, with the meta columns */
     struct field output;
-    const size_t *output_columns; /* for each child of `output`, its index in `read` */
-    struct slice_list files;
+    struct table_state state;
+    struct selection rows; /* wants the columns of `output`; the delete marker has no place */
+    struct selection keys; /* wants the record key alone, of every row */
+    const char *resume_point;
+
+    /* Only under --deletes: the start of the range. */
+    struct table_state old_state;
+    struct selection old_rows; /* wants the columns of `output`, then the record key */
 };
 
 struct scan_request {
     const char *condition; /* or NULL */
     const char *columns;   /* or NULL for all */
     bool meta;
-    bool positions_only; /* no output columns */
+    bool no_columns;
+    struct query_settings query;
 };
 
 /* The plan lives in `arena`, and borrows `table` and `counts`. */
-lochan_status scan_plan_make(const struct table *table, struct scan_request request,
+lochan_status scan_plan_make(const struct table *table, const struct scan_request *request,
                              struct scan_counts *counts, struct arena *arena, struct scan_plan *out,
                              lochan_error *err);
 

@@ -1,63 +1,88 @@
-/* A snapshot as a source of rows. Each file is a part, opened when it is first read. Under a limit
- * all files make one part, since which rows come first cannot be settled in parallel. */
+/* A scan as a source of rows. Each slice is a part, opened when it is first read, and after them
+ * each partition's deleted rows. Under a limit all make one part, since which rows come first
+ * cannot be settled in parallel. */
 #include "scan/scan.h"
 
 #include "base/memory.h"
+#include "scan/deleted_rows.h"
 #include "scan/file_scan.h"
 
+/* Slices are numbered through the plan's state, and on through its old state. */
 struct scan_source {
     struct row_source source;
     struct arena arena;
     struct scan_plan plan;
-    size_t next_file;
+    size_t next_slice;
 };
 
 struct scan_part {
     struct row_part part;
     const struct scan_plan *plan;
-    size_t file, end_file; /* the one being read, and the first beyond the part */
+    size_t slice, end; /* the one being read, and the first beyond the part */
     uint64_t rows_left;
-    struct file_scan scan; /* zeroed between files */
+    struct file_scan scan; /* zeroed between slices */
+    struct deleted_rows *deleted;
 };
 
-static void copy_matches(struct file_scan *scan, size_t count, struct batch *out) {
-    const struct scan_plan *plan = scan->plan;
-    for (size_t i = 0; i < plan->output.child_count; i++) {
-        struct column *from = &scan->rows.columns[plan->output_columns[i]];
-        if (count == scan->rows.row_count)
-            column_swap(&out->columns[i], from);
-        else if (plan->condition)
-            column_append_rows(&out->columns[i], from, BUFFER_ITEMS(&scan->matches, uint32_t),
-                               count);
-        else
-            column_append_range(&out->columns[i], from, 0, count);
-    }
-    out->row_count = count;
+/* The first slice that is not read together with this one. */
+static size_t step_end(const struct scan_plan *plan, size_t slice) {
+    size_t live = plan->state.slices.count;
+    if (slice < live) return slice + 1;
+    const struct slice_list *old = &plan->old_state.slices;
+    size_t first = slice - live, end = first + 1;
+    while (end < old->count && !strcmp(old->files[end].partition, old->files[first].partition))
+        end++;
+    return live + end;
+}
+
+static lochan_status next_live_rows(struct scan_part *part, struct batch *out, lochan_error *err) {
+    const struct scan_plan *plan = part->plan;
+    struct file_scan *scan = &part->scan;
+    struct file_scan_request request = {
+        .selection = &plan->rows,
+        .state = &plan->state,
+        .slice = part->slice,
+        .wanted_rows = plan->table->settings.limit == UINT64_MAX ? 0 : part->rows_left,
+    };
+    if (!scan->plan) TRY(file_scan_open(scan, plan, request, err));
+    size_t count;
+    TRY(file_scan_next(scan, &count, err));
+    const uint32_t *rows = plan->rows.condition ? BUFFER_ITEMS(&scan->matches, uint32_t) : NULL;
+    if (count) file_scan_take(scan, rows, (size_t)MIN(count, part->rows_left), false, out);
+    return LOCHAN_OK;
+}
+
+static lochan_status next_deleted_rows(struct scan_part *part, struct batch *out,
+                                       lochan_error *err) {
+    size_t live = part->plan->state.slices.count;
+    if (!part->deleted)
+        TRY(deleted_rows_open(part->plan, part->slice - live,
+                              step_end(part->plan, part->slice) - live, &part->deleted, err));
+    return deleted_rows_next(part->deleted, part->rows_left, out, err);
+}
+
+static void end_step(struct scan_part *part) {
+    file_scan_close(&part->scan);
+    deleted_rows_close(part->deleted);
+    part->deleted = NULL;
 }
 
 static lochan_status part_next(struct row_part *base, struct batch *out, lochan_error *err) {
     struct scan_part *part = (struct scan_part *)base;
     batch_clear(out);
-    for (; part->rows_left && part->file < part->end_file; part->file++) {
-        const struct file_slice *file = &part->plan->files.files[part->file];
-        if (!part->scan.plan)
-            TRY(file_scan_open(&part->scan, part->plan, file, part->rows_left, err));
-        size_t count;
-        TRY(file_scan_next(&part->scan, &count, err));
-        if (count) {
-            copy_matches(&part->scan, (size_t)MIN(count, part->rows_left), out);
-            part->rows_left -= out->row_count;
-            out->origin.source = file->path;
-            out->origin.first_row = part->scan.rows.origin.first_row;
-            break;
-        }
-        file_scan_close(&part->scan);
+    while (part->rows_left && part->slice < part->end) {
+        TRY(part->slice < part->plan->state.slices.count ? next_live_rows(part, out, err)
+                                                         : next_deleted_rows(part, out, err));
+        part->rows_left -= out->row_count;
+        if (out->row_count) break;
+        end_step(part);
+        part->slice = step_end(part->plan, part->slice);
     }
     return batch_status(out, err);
 }
 
 static void part_close(struct row_part *base) {
-    file_scan_close(&((struct scan_part *)base)->scan);
+    end_step((struct scan_part *)base);
     mem_free(base);
 }
 
@@ -65,19 +90,20 @@ static lochan_status source_claim(struct row_source *base, struct row_part **out
                                   lochan_error *err) {
     struct scan_source *source = (struct scan_source *)base;
     const struct scan_plan *plan = &source->plan;
+    size_t count = plan->state.slices.count + plan->old_state.slices.count;
     *out = NULL;
-    if (source->next_file == plan->files.count) return LOCHAN_OK;
+    if (source->next_slice == count) return LOCHAN_OK;
     struct scan_part *part = mem_alloc(sizeof *part);
     if (!part) return error_no_memory(err);
     uint64_t limit = plan->table->settings.limit;
     *part = (struct scan_part){
         .part = {.next = part_next, .close = part_close},
         .plan = plan,
-        .file = source->next_file,
-        .end_file = limit == UINT64_MAX ? source->next_file + 1 : plan->files.count,
+        .slice = source->next_slice,
+        .end = limit == UINT64_MAX ? step_end(plan, source->next_slice) : count,
         .rows_left = limit,
     };
-    source->next_file = part->end_file;
+    source->next_slice = part->end;
     *out = &part->part;
     return LOCHAN_OK;
 }
@@ -88,7 +114,7 @@ static void source_close(struct row_source *base) {
 }
 
 lochan_status scan_open(const struct table *table, struct scan_counts *counts,
-                        struct row_source **out, lochan_error *err) {
+                        struct row_source **out, const char **resume_point, lochan_error *err) {
     *out = NULL;
     struct scan_source *source = mem_calloc(1, sizeof *source);
     if (!source) return error_no_memory(err);
@@ -97,13 +123,17 @@ lochan_status scan_open(const struct table *table, struct scan_counts *counts,
                                          .claim = source_claim,
                                          .close = source_close};
     const struct settings *settings = &table->settings;
-    struct scan_request request = {
-        .condition = settings->where, .columns = settings->columns, .meta = settings->meta};
+    struct scan_request request = {.condition = settings->where,
+                                   .columns = settings->columns,
+                                   .meta = settings->meta,
+                                   .query = settings->query};
     lochan_status status =
-        scan_plan_make(table, request, counts, &source->arena, &source->plan, err);
-    if (status == LOCHAN_OK)
-        *out = &source->source;
-    else
+        scan_plan_make(table, &request, counts, &source->arena, &source->plan, err);
+    if (status != LOCHAN_OK) {
         source_close(&source->source);
-    return status;
+        return status;
+    }
+    *out = &source->source;
+    *resume_point = settings->limit == UINT64_MAX ? source->plan.resume_point : NULL;
+    return LOCHAN_OK;
 }

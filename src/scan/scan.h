@@ -1,4 +1,4 @@
-/* Reading a table's snapshot. */
+/* Reading a table: its snapshot, its past, or what has changed. */
 #ifndef LOCHAN_SCAN_SCAN_H
 #define LOCHAN_SCAN_SCAN_H
 
@@ -11,10 +11,11 @@ struct scan_counts {
     _Atomic uint64_t rows_read;        /* decoded, before the filter */
 };
 
-/* The rows that the table's settings `columns`, `where`, `limit` and `meta` ask for. `table` and
- * `counts` are borrowed until the source is closed. */
+/* The rows that the table's settings for scans ask for. `table` and `counts` are borrowed until the
+ * source is closed, and `resume_point` lasts as long. That is NULL unless the scan is incremental
+ * and has no limit. */
 lochan_status scan_open(const struct table *table, struct scan_counts *counts,
-                        struct row_source **out, lochan_error *err);
+                        struct row_source **out, const char **resume_point, lochan_error *err);
 
 struct file_matches {
     struct file_slice file;
@@ -23,7 +24,7 @@ struct file_matches {
     size_t count;
 };
 
-/* The rows for which `condition` is true; files with none are left out. */
+/* The rows of the snapshot for which `condition` is true; files with none are left out. */
 lochan_status scan_find_rows(const struct table *table, const char *condition,
                              struct scan_counts *counts, struct arena *arena,
                              struct file_matches **out, size_t *file_count, lochan_error *err);

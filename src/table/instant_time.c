@@ -22,15 +22,19 @@ static int64_t offset_ms(const struct instant_clock *clock, int64_t utc_ms) {
     return (int64_t)time_zone_offset(clock->zone, floor_divide(utc_ms, 1000)) * 1000;
 }
 
-/* Returns what the zone's clocks read, in milliseconds. */
-static int64_t read_clock(const struct instant_clock *clock, char text[INSTANT_TEXT_BYTES]) {
-    int64_t utc_ms = clock->now_ms(), local_ms = utc_ms + offset_ms(clock, utc_ms);
+void instant_time_format(int64_t local_ms, char text[INSTANT_TEXT_BYTES]) {
     struct civil_date date = calendar_from_days(floor_divide(local_ms, DAY_MS));
     unsigned rest = (unsigned)floor_remainder(local_ms, DAY_MS);
     (void)snprintf(text, INSTANT_TEXT_BYTES, "%04u%02u%02u%02u%02u%05u",
                    (unsigned)date.year % 10000, (unsigned)date.month % 100,
                    (unsigned)date.day % 100, rest / HOUR_MS, rest / MINUTE_MS % 60,
                    rest % MINUTE_MS);
+}
+
+/* Returns what the zone's clocks read, in milliseconds. */
+static int64_t read_clock(const struct instant_clock *clock, char text[INSTANT_TEXT_BYTES]) {
+    int64_t utc_ms = clock->now_ms(), local_ms = utc_ms + offset_ms(clock, utc_ms);
+    instant_time_format(local_ms, text);
     return local_ms;
 }
 

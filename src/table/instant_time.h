@@ -17,6 +17,9 @@ struct instant_clock {
     char last[INSTANT_TEXT_BYTES]; /* the last time that it gave out */
 };
 
+/* The digits of a clock's reading, given in milliseconds since 1970, in the years 0 to 9999. */
+void instant_time_format(int64_t local_ms, char text[INSTANT_TEXT_BYTES]);
+
 /* The system's clock. The zone lives in `arena`; its name is borrowed. */
 lochan_status instant_clock_open(const char *zone_name, struct arena *arena,
                                  struct instant_clock *out, lochan_error *err);

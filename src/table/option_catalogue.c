@@ -136,6 +136,13 @@ static const struct choice missing_policies[] = {
     {0},
 };
 
+static const struct choice query_types[] = {
+    {"snapshot", HUDI_SNAPSHOT, NULL},
+    {"read_optimized", HUDI_READ_OPTIMIZED, NULL},
+    {"incremental", HUDI_INCREMENTAL, NULL},
+    {0},
+};
+
 static const struct choice input_formats[] = {
     {"csv", INPUT_CSV, NULL},
     {"jsonl", INPUT_JSONL, "ndjson"},
@@ -300,6 +307,12 @@ const struct option option_catalogue[OPTION_COUNT] = {
     [OPTION_LIMIT] = {"limit", KIND_NUMBER, RANGE(0, INT64_MAX)},
     [OPTION_META] = {"meta", .kind = KIND_SWITCH},
     [OPTION_ARCHIVED] = {"archived", .kind = KIND_SWITCH},
+    [OPTION_QUERY_TYPE] = {"hoodie.datasource.query.type", KIND_CHOICE, .choices = query_types},
+    [OPTION_READ_OPTIMIZED] = {"read-optimized", .kind = KIND_SWITCH},
+    [OPTION_AS_OF] = {"as-of", KIND_TEXT, .aliases = "as.of.instant"},
+    [OPTION_SINCE] = {"since", .kind = KIND_TEXT},
+    [OPTION_UNTIL] = {"until", KIND_TEXT, .aliases = "hoodie.datasource.read.end.instanttime"},
+    [OPTION_DELETES] = {"deletes", .kind = KIND_SWITCH},
     [OPTION_INPUT_FORMAT] = {"input-format", KIND_CHOICE, .choices = input_formats},
     [OPTION_DELIMITER] = {"delimiter", .kind = KIND_CHARACTER},
     [OPTION_DECIMAL_MARK] = {"decimal-mark", KIND_CHOICE, .choices = decimal_marks},

@@ -88,7 +88,8 @@ lochan_status options_resolve(struct context *context, const struct properties *
         enum option_id id = option_find(entry.key);
         if (id == OPTION_COUNT)
             TRY(option_judge_other(context, entry, operation, err));
-        else if (operation != OPERATION_READ || id >= OPTION_FIRST_FOR_READS)
+        else if (operation != OPERATION_READ || id >= OPTION_FIRST_FOR_READS ||
+                 id == OPTION_TIMELINE_ZONE)
             TRY(resolve_entry(id, entry, arena, out, err));
     }
     return LOCHAN_OK;

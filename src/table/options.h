@@ -92,6 +92,12 @@ enum option_id {
     OPTION_LIMIT,
     OPTION_META,
     OPTION_ARCHIVED,
+    OPTION_QUERY_TYPE,
+    OPTION_READ_OPTIMIZED,
+    OPTION_AS_OF,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_DELETES,
     OPTION_INPUT_FORMAT,
     OPTION_DELIMITER,
     OPTION_DECIMAL_MARK,
@@ -147,6 +153,8 @@ struct option {
 extern const struct option option_catalogue[OPTION_COUNT];
 
 enum time_type { TIME_SECONDS, TIME_MILLIS, TIME_MICROS, TIME_SCALAR, TIME_TEXT };
+
+enum hudi_query { HUDI_SNAPSHOT, HUDI_READ_OPTIMIZED, HUDI_INCREMENTAL };
 
 enum hudi_operation {
     HUDI_UPSERT,

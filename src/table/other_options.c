@@ -19,10 +19,12 @@ struct rule {
 /* clang-format off */
 static const struct rule read_rules[] = {
     {"connector", "hudi", "lochan writes Hudi tables"},
-    {"hoodie.datasource.query.type", "snapshot read_optimized", "a scan reads the newest snapshot"},
-    {"as.of.instant hoodie.datasource.read.*.instanttime read.start-commit read.end-commit "
-     "read.streaming.enabled as-of since until deletes", "false",
-     "a scan reads the newest snapshot"},
+    {"hoodie.datasource.read.begin.instanttime read.start-commit read.end-commit", NULL,
+     "its meaning differs between Hudi's releases; give --since (exclusive) and --until"},
+    {"read.streaming.enabled", "false", "a scan ends; repeat it with --since"},
+    {"hoodie.datasource.query.incremental.format", "latest_state",
+     "a scan gives each row's latest state, and with --deletes the deleted rows"},
+    {"hoodie.datasource.merge.type", "payload_combine", "a scan merges logs by key"},
 };
 
 static const struct rule write_rules[] = {
@@ -90,7 +92,7 @@ static const char harmless[] =
     "hoodie.*.failed.writes* hoodie.enable.data.skipping hoodie.file.index.enable "
     "hoodie.datasource.read.* " WRITE "row.writer.enable " WRITE "streaming.* "
     "write.task.max.size write.batch.size write.merge.max_memory write.sort.memory write.retry.* "
-    "write.rate.limit write.bulk_insert.* index.bootstrap.enabled index.state.ttl read-optimized "
+    "write.rate.limit write.bulk_insert.* index.bootstrap.enabled index.state.ttl "
     "read.* spark.*";
 
 /* They ask for work beside the write, which changes no row and is not done. */

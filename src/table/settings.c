@@ -64,6 +64,25 @@ static lochan_status choose_duplicates(const struct values *values, enum operati
     return LOCHAN_OK;
 }
 
+static lochan_status choose_query(const struct values *values, struct query_settings *out,
+                                  lochan_error *err) {
+    int64_t type = number(values, OPTION_QUERY_TYPE);
+    bool by_flag = number(values, OPTION_READ_OPTIMIZED);
+    *out = (struct query_settings){.as_of = values->of[OPTION_AS_OF],
+                                   .since = values->of[OPTION_SINCE],
+                                   .until = values->of[OPTION_UNTIL],
+                                   .read_optimized = by_flag || type == HUDI_READ_OPTIMIZED,
+                                   .deletes = number(values, OPTION_DELETES)};
+    if (!out->since && (out->deletes || type == HUDI_INCREMENTAL))
+        return error_set(err, LOCHAN_USAGE, "%s needs --since",
+                         out->deletes ? "--deletes" : "hoodie.datasource.query.type=incremental");
+    if (!out->since && !out->until) return LOCHAN_OK;
+    enum option_id bound = out->since ? OPTION_SINCE : OPTION_UNTIL;
+    if (out->as_of) return disagree(values, OPTION_AS_OF, bound, err);
+    if (by_flag) return disagree(values, OPTION_READ_OPTIMIZED, bound, err);
+    return out->read_optimized ? disagree(values, OPTION_QUERY_TYPE, bound, err) : LOCHAN_OK;
+}
+
 static struct input_options input_options_of(const struct values *values) {
     return (struct input_options){
         .format = (enum input_format)number(values, OPTION_INPUT_FORMAT),
@@ -199,6 +218,7 @@ lochan_status settings_build(const struct given_options *given, const struct pro
     if (out->batch_id && !*out->batch_id)
         return error_set(err, LOCHAN_USAGE, "--batch-id is empty");
     TRY(choose_archival(&values, stored, operation, &out->archive, err));
+    TRY(choose_query(&values, &out->query, err));
     TRY(apply_hudi_operation(&values, operation, out, err));
     return choose_duplicates(&values, operation, out, err);
 }

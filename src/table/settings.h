@@ -75,6 +75,12 @@ struct archive_settings {
     size_t max_commits;
 };
 
+/* Which state of the table a scan reads. Times are as the user gave them, or NULL. */
+struct query_settings {
+    const char *as_of, *since, *until;
+    bool read_optimized, deletes;
+};
+
 struct settings {
     size_t threads;        /* 0 for one a processor */
     uint64_t memory_bytes; /* 512 MiB by default */
@@ -113,6 +119,7 @@ struct settings {
     uint64_t limit; /* UINT64_MAX for none */
     bool meta;
     bool archived; /* the timeline is listed with its history */
+    struct query_settings query;
 };
 
 /* The settings that `options` give where there is no table. Text lives in `arena`. */

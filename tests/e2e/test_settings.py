@@ -168,7 +168,7 @@ def test_an_unknown_option_gets_the_nearest_name(lochan, loaded):
 def test_a_read_passes_over_write_settings_but_not_over_a_query_type(lochan, loaded):
     assert len(lochan.scan(loaded, *settings({"hoodie.index.type": "BUCKET"}))) == 2
     query = "hoodie.datasource.query.type=incremental"
-    assert query in lochan("scan", loaded, "--set", query, status=3).stderr
+    assert query in lochan("scan", loaded, "--set", query, status=2).stderr
 
 
 @pytest.mark.parametrize(

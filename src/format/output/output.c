@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/utf8.h"
+#include "column/ordered.h"
 
 static const struct {
     const char *name;
@@ -36,6 +37,43 @@ lochan_status output_count_rows(struct output *output, size_t count, lochan_erro
     output->row_count += count;
     return context_progress(output->context, "writing rows", output->row_count,
                             output->source->expected_rows, err);
+}
+
+enum { TEXT_AHEAD_BYTES = 64 << 20 };
+
+struct text_sink {
+    struct ordered_sink sink;
+    struct output *output;
+    output_formatter formatter;
+    const void *format;
+};
+
+static lochan_status hold_text(struct ordered_sink *base, struct batch *rows,
+                               struct held_rows *held, lochan_error *err) {
+    const struct text_sink *sink = (struct text_sink *)base;
+    sink->formatter(sink->format, rows, &held->scratch, &held->data);
+    held->size_bytes = held->data.size;
+    return buffer_status(&held->data, err);
+}
+
+static lochan_status write_text(struct ordered_sink *base, struct held_rows *held,
+                                lochan_error *err) {
+    struct output *output = ((struct text_sink *)base)->output;
+    TRY(storage_write(output->file, buffer_bytes(&held->data), err));
+    return output_count_rows(output, held->row_count, err);
+}
+
+lochan_status output_in_order(struct output *output, output_formatter formatter, const void *format,
+                              lochan_error *err) {
+    struct pool *pool = output->context->pool;
+    size_t ahead_bytes =
+        MIN(TEXT_AHEAD_BYTES, TEXT_AHEAD_BYTES / 4 * (pool_thread_count(pool) - 1));
+    struct text_sink sink = {
+        .sink = {.ahead_bytes = ahead_bytes, .hold = hold_text, .deliver = write_text},
+        .output = output,
+        .formatter = formatter,
+        .format = format};
+    return ordered_read(pool, output->source, &sink.sink, err);
 }
 
 static void append_escape(struct buffer *out, unsigned code, bool as_json) {

@@ -1,0 +1,186 @@
+/* A listing shows only what is left: where a group's slice of some time was cleaned, the group is
+ * just not there. So each listing is held against the cleans that came after its time. A clean
+ * publishes its plan before it deletes, and the cleans are listed last, so none is missed. */
+#include "scan/state.h"
+
+#include <stdlib.h>
+
+#include "scan/cleans.h"
+#include "scan/past.h"
+#include "scan/prune.h"
+
+static lochan_status prune_in_scope(const struct table *table, const struct state_scope *scope,
+                                    struct name_list *partitions, lochan_error *err) {
+    if (!scope->condition) return LOCHAN_OK;
+    return prune_partitions(table, scope->schema, scope->condition, partitions, err);
+}
+
+static bool has_group(const struct state_scope *scope, struct file_group_id group) {
+    return !scope->touched || touched_groups_has(scope->touched, group);
+}
+
+/* Partitions that are ruled out are not even listed. */
+static lochan_status list_slices(const struct table *table, const struct state_scope *scope,
+                                 struct arena *arena, struct table_state *state,
+                                 lochan_error *err) {
+    struct name_list partitions;
+    TRY(scope->touched ? touched_groups_partitions(scope->touched, arena, &partitions, err)
+                       : view_partitions(table, arena, &partitions, err));
+    TRY(prune_in_scope(table, scope, &partitions, err));
+    struct buffer kept = {0};
+    lochan_status status = LOCHAN_OK;
+    for (size_t i = 0; i < partitions.count; i++) {
+        struct slice_list list;
+        TRY_OR_DONE(view_slices_at(table, partitions.names[i], state->time, arena, &list, err));
+        for (struct file_slice *slice = list.files; slice < list.files + list.count; slice++) {
+            if (scope->without_logs) slice->log_count = 0;
+            if ((slice->name || slice->log_count) &&
+                has_group(scope, (struct file_group_id){slice->partition, slice->file_id}))
+                buffer_append(&kept, slice, sizeof *slice);
+        }
+    }
+    state->slices.count = BUFFER_COUNT(&kept, struct file_slice);
+    state->slices.files =
+        arena_copy(arena, kept.data, state->slices.count, sizeof(struct file_slice));
+    if (kept.failed || !state->slices.files) status = error_no_memory(err);
+done:
+    buffer_release(&kept);
+    return status;
+}
+
+/* ---- Against the cleans ---- */
+
+struct audit {
+    const struct table *table;
+    const struct state_scope *scope;
+    const struct table_state *state;
+    struct arena scratch;
+    /* The state's replacecommits are read from the last one back, as far as needed. */
+    struct instant_list unread;
+    struct name_set replaced;
+    const char *lost_path; /* of a cleaned file that the state needs */
+};
+
+static int compare_to_slice(const void *left, const void *right) {
+    const struct file_group_id *group = left;
+    const struct file_slice *slice = right;
+    int order = strcmp(group->partition, slice->partition);
+    return order ? order : strcmp(group->file_id, slice->file_id);
+}
+
+static bool is_replacecommit(const struct instant *instant) {
+    return !instant_is_pending(instant) && instant_is(instant, "replacecommit");
+}
+
+static lochan_status was_replaced(struct audit *audit, struct file_group_id group, bool *out,
+                                  lochan_error *err) {
+    const struct table *table = audit->table;
+    if (!audit->unread.instants)
+        TRY(past_list(table->storage, &table->timeline, past_until(audit->state->time),
+                      is_replacecommit, &audit->scratch, &audit->unread, err));
+    while (!group_set_has(&audit->replaced, group) && audit->unread.count) {
+        struct arena scratch = {0};
+        struct commit_metadata commit;
+        lochan_status status = timeline_read_commit(table->storage, &table->timeline,
+                                                    &audit->unread.instants[--audit->unread.count],
+                                                    &scratch, &commit, err);
+        for (size_t i = 0; status == LOCHAN_OK && i < commit.replaced_count; i++)
+            status = group_set_add(&audit->replaced, commit.replaced[i], err);
+        arena_release(&scratch);
+        TRY(status);
+    }
+    *out = group_set_has(&audit->replaced, group);
+    return LOCHAN_OK;
+}
+
+static bool is_after(const char *time, const char *bound) {
+    return bound && strcmp(time, bound) > 0;
+}
+
+/* A file is needed if the state holds its write, and nothing that took its place. */
+static lochan_status is_needed(struct audit *audit, const struct cleaned_file *file, bool *out,
+                               lochan_error *err) {
+    const struct table *table = audit->table;
+    const struct table_state *state = audit->state;
+    *out = false;
+    if (is_after(file->instant, state->time.requested) ||
+        is_after(file->instant, state->time.completed) ||
+        !timeline_is_committed(&table->timeline, file->instant))
+        return LOCHAN_OK;
+    const struct file_slice *slice = bsearch(&file->group, state->slices.files, state->slices.count,
+                                             sizeof *slice, compare_to_slice);
+    const char *base = slice && slice->name ? slice->instant : NULL;
+    /* Of two base files of one instant, one is the leftover of a task that ran twice. */
+    if (base && !file->is_log && strcmp(base, file->instant) >= 0 &&
+        strcmp(slice->name, file->name) != 0)
+        return LOCHAN_OK;
+
+    const char *completion;
+    TRY(history_completion(table->storage, &table->timeline, file->instant, &completion, err));
+    if (!completion) completion = file->instant;
+    if (is_after(completion, state->time.completed) ||
+        (base && file->is_log && is_after(base, completion)))
+        return LOCHAN_OK;
+    bool replaced = false;
+    if (!slice) TRY(was_replaced(audit, file->group, &replaced, err));
+    *out = !replaced;
+    return LOCHAN_OK;
+}
+
+static lochan_status audit_file(void *argument, const struct cleaned_file *file,
+                                lochan_error *err) {
+    struct audit *audit = argument;
+    if ((file->is_log && audit->scope->without_logs) || !has_group(audit->scope, file->group))
+        return LOCHAN_OK;
+    const char *partition = file->group.partition;
+    struct name_list partitions = {&partition, 1};
+    bool needed = false;
+    TRY(prune_in_scope(audit->table, audit->scope, &partitions, err));
+    if (partitions.count) TRY(is_needed(audit, file, &needed, err));
+    if (!needed) return LOCHAN_OK;
+    audit->lost_path = storage_join(&audit->scratch, file->group.partition, file->name);
+    return audit->lost_path ? LOCHAN_REFUSED : error_no_memory(err);
+}
+
+static lochan_status refuse(const struct audit *audit, const struct clean_list *cleans,
+                            lochan_error *err) {
+    struct view_time time = audit->state->time;
+    const char *at = view_time_bound(time);
+    char earliest[INSTANT_TEXT_BYTES] = "";
+    if (at) TRY(cleans_earliest_readable(cleans, audit->table, time, earliest, err));
+    if (!is_after(earliest, at))
+        return error_set(err, LOCHAN_NOT_FOUND, "%s " CLEANED_MEANWHILE, audit->lost_path);
+    return error_set(err, LOCHAN_REFUSED,
+                     "the table as it was at %s can no longer be read: %s has been cleaned. The "
+                     "earliest readable time is %s",
+                     at, audit->lost_path, earliest);
+}
+
+/* Version 6 archives its cleans where they are not read. */
+static lochan_status check_cleans_known(const struct table *table, struct view_time time,
+                                        lochan_error *err) {
+    const char *at = view_time_bound(time);
+    const char *start = table->timeline.start;
+    bool has_archive = false;
+    if (at && start && strcmp(at, start) < 0) TRY(past_has_old_archive(table, &has_archive, err));
+    if (!has_archive) return LOCHAN_OK;
+    return error_set(err, LOCHAN_REFUSED,
+                     "the table as it was at %s cannot be read: that is in an archive of table "
+                     "version 6. The earliest readable time is %s",
+                     at, start);
+}
+
+lochan_status state_list(const struct table *table, const struct state_scope *scope,
+                         struct arena *arena, struct table_state *state, lochan_error *err) {
+    TRY(check_cleans_known(table, state->time, err));
+    TRY(list_slices(table, scope, arena, state, err));
+    struct audit audit = {.table = table, .scope = scope, .state = state};
+    struct clean_list cleans;
+    lochan_status status = cleans_list(table, state->time, &cleans, err);
+    if (status == LOCHAN_OK) status = cleans_visit(&cleans, audit_file, &audit, err);
+    if (audit.lost_path) status = refuse(&audit, &cleans, err);
+    cleans_release(&cleans);
+    name_set_release(&audit.replaced);
+    arena_release(&audit.scratch);
+    return status;
+}

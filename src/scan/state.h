@@ -1,0 +1,20 @@
+/* Listing the slices that a scan needs, with none missing. */
+#ifndef LOCHAN_SCAN_STATE_H
+#define LOCHAN_SCAN_STATE_H
+
+#include "scan/commit_range.h"
+#include "scan/plan.h"
+
+struct state_scope {
+    const struct field *schema;
+    const struct condition *condition;    /* rules out partitions; may be NULL */
+    const struct touched_groups *touched; /* NULL for all groups */
+    bool without_logs;
+};
+
+/* Sets the slices of `state`, whose time is set. It is an error if cleaning has taken, or is about
+ * to take, one of their files. */
+lochan_status state_list(const struct table *table, const struct state_scope *scope,
+                         struct arena *arena, struct table_state *state, lochan_error *err);
+
+#endif
