@@ -190,33 +190,10 @@ static struct file_group_id group_of(const json_t *record) {
                                   record_text(record, "fileId")};
 }
 
-static lochan_status add_slices(const json_t *slices, struct name_set *groups, lochan_error *err) {
-    for (size_t i = 0; i < json_array_size(slices); i++) {
-        struct file_group_id group = group_of(json_array_get(slices, i));
-        if (group.partition && group.file_id) TRY(group_set_add(groups, group, err));
-    }
-    return LOCHAN_OK;
-}
-
-lochan_status conflict_planned_groups(const struct locked_table *locked,
-                                      const struct instant *pending, struct name_set *groups,
-                                      lochan_error *err) {
-    if (!instant_is(pending, "clustering") && !instant_is(pending, "replacecommit"))
-        return LOCHAN_OK;
-    json_t *request;
-    lochan_status status = instant_file_read(locked->table->storage, locked->timeline.folder,
-                                             pending, INSTANT_REQUESTED, &request, err);
-    const json_t *inputs =
-        json_object_get(json_object_get(request, "clusteringPlan"), "inputGroups");
-    for (size_t i = 0; i < json_array_size(inputs) && status == LOCHAN_OK; i++)
-        status = add_slices(json_object_get(json_array_get(inputs, i), "slices"), groups, err);
-    json_decref(request);
-    return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
-}
-
 static lochan_status check_clustering(const struct contender *us, const struct instant *pending) {
     struct name_set planned = {0};
-    lochan_status status = conflict_planned_groups(us->locked, pending, &planned, us->err);
+    lochan_status status = timeline_planned_groups(
+        us->locked->table->storage, &us->locked->timeline, pending, &planned, us->err);
     for (size_t i = 0; i < name_set_count(&planned) && status == LOCHAN_OK; i++)
         if (name_set_find(&us->groups, name_set_get(&planned, i)) != NAME_ABSENT)
             status = error_set(

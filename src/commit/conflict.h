@@ -14,9 +14,4 @@ lochan_status conflict_check(const struct locked_table *locked, const char *time
 /* Refuses a table that is being restored. */
 lochan_status conflict_check_restore(const struct timeline *timeline, lochan_error *err);
 
-/* Adds the groups that a pending instant plans to cluster, if it is such a plan. */
-lochan_status conflict_planned_groups(const struct locked_table *locked,
-                                      const struct instant *pending, struct name_set *groups,
-                                      lochan_error *err);
-
 #endif

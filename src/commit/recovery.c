@@ -31,8 +31,10 @@ static lochan_status resume_rollback(struct recovery *recovery, const struct ins
                          rollback->time, target.time);
     /* A table service's rollback keeps the plan, and is the service's own business. */
     struct name_set planned = {0};
-    lochan_status status =
-        write ? conflict_planned_groups(locked, write, &planned, recovery->err) : LOCHAN_OK;
+    lochan_status status = write
+                               ? timeline_planned_groups(locked->table->storage, &locked->timeline,
+                                                         write, &planned, recovery->err)
+                               : LOCHAN_OK;
     bool is_service = name_set_count(&planned) || !instant_is_write(write ? write : &target);
     name_set_release(&planned);
     if (status != LOCHAN_OK || is_service) return status;
@@ -71,7 +73,8 @@ static lochan_status roll_back_if_dead(struct recovery *recovery, const struct i
 
     /* Older releases name a clustering plan as they name an overwrite. */
     struct name_set planned = {0};
-    lochan_status status = conflict_planned_groups(locked, write, &planned, recovery->err);
+    lochan_status status = timeline_planned_groups(locked->table->storage, &locked->timeline, write,
+                                                   &planned, recovery->err);
     bool is_plan = name_set_count(&planned);
     name_set_release(&planned);
     if (status != LOCHAN_OK || is_plan) return status;

@@ -65,7 +65,7 @@ static int compare_entries(const void *a, const void *b) {
     return strcmp(((const struct storage_entry *)a)->name, ((const struct storage_entry *)b)->name);
 }
 
-static lochan_status list_sorted(struct storage *storage, const char *folder, bool with_details,
+static lochan_status list_folder(struct storage *storage, const char *folder, bool with_details,
                                  struct arena *arena, struct storage_listing *out,
                                  lochan_error *err) {
     *out = (struct storage_listing){0};
@@ -76,15 +76,21 @@ static lochan_status list_sorted(struct storage *storage, const char *folder, bo
     if (status == LOCHAN_OK) {
         size_t count = BUFFER_COUNT(&found, struct storage_entry);
         out->entries = arena_copy(arena, found.data, count, sizeof *out->entries);
-        if (out->entries && !found.failed) {
+        if (out->entries && !found.failed)
             out->count = count;
-            qsort(out->entries, count, sizeof *out->entries, compare_entries);
-        } else {
+        else
             status = error_no_memory(err);
-        }
     }
     buffer_release(&found);
     return status;
+}
+
+static lochan_status list_sorted(struct storage *storage, const char *folder, bool with_details,
+                                 struct arena *arena, struct storage_listing *out,
+                                 lochan_error *err) {
+    TRY(list_folder(storage, folder, with_details, arena, out, err));
+    qsort(out->entries, out->count, sizeof *out->entries, compare_entries);
+    return LOCHAN_OK;
 }
 
 lochan_status storage_list(struct storage *storage, const char *folder, struct arena *arena,
@@ -95,6 +101,12 @@ lochan_status storage_list(struct storage *storage, const char *folder, struct a
 lochan_status storage_list_names(struct storage *storage, const char *folder, struct arena *arena,
                                  struct storage_listing *out, lochan_error *err) {
     return list_sorted(storage, folder, false, arena, out, err);
+}
+
+lochan_status storage_list_unsorted(struct storage *storage, const char *folder,
+                                    struct arena *arena, struct storage_listing *out,
+                                    lochan_error *err) {
+    return list_folder(storage, folder, false, arena, out, err);
 }
 
 lochan_status storage_stat(struct storage *storage, const char *path, struct storage_entry *out,

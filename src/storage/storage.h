@@ -40,6 +40,10 @@ lochan_status storage_list(struct storage *storage, const char *folder, struct a
 /* Cheaper, for `size` and `modified_ms` may be left 0. */
 lochan_status storage_list_names(struct storage *storage, const char *folder, struct arena *arena,
                                  struct storage_listing *out, lochan_error *err);
+/* Cheaper still, in any order. */
+lochan_status storage_list_unsorted(struct storage *storage, const char *folder,
+                                    struct arena *arena, struct storage_listing *out,
+                                    lochan_error *err);
 /* LOCHAN_NOT_FOUND if it is missing. `name` is left NULL. */
 lochan_status storage_stat(struct storage *storage, const char *path, struct storage_entry *out,
                            lochan_error *err);

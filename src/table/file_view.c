@@ -183,8 +183,8 @@ static lochan_status add_partition(struct lister *lister, enum slices_wanted wan
     struct storage_listing listing;
     size_t first = BUFFER_COUNT(lister->slices, struct file_slice);
     lochan_status status;
-    TRY_OR_DONE(storage_list_names(lister->table->storage, lister->partition, &lister->scratch,
-                                   &listing, lister->err));
+    TRY_OR_DONE(storage_list_unsorted(lister->table->storage, lister->partition, &lister->scratch,
+                                      &listing, lister->err));
     for (size_t i = 0; i < listing.count; i++)
         if (!listing.entries[i].is_folder)
             TRY_OR_DONE(

@@ -71,12 +71,12 @@ static lochan_status check_path(const struct table *table, lochan_error *err) {
                      table->options->names[OPTION_PATH], path, ours);
 }
 
-/* A write looks back less far, for its time must not grow with the table's age. */
+/* A write of rows looks back less far, since each commit that is read adds to its time. */
 static lochan_status load_timeline(const struct table *table, struct timeline *out,
                                    lochan_error *err) {
     TRY(timeline_load(table->storage, table->layout.timeline_folder, out, err));
-    return timeline_note_listed_files(table->storage, out, table_is_for_writing(table) ? 1 : 8,
-                                      err);
+    bool takes_rows = table_is_for_writing(table) && table->operation != OPERATION_SERVICE;
+    return timeline_note_listed_files(table->storage, out, takes_rows ? 1 : 8, err);
 }
 
 static lochan_status open_existing(struct table *table, lochan_error *err) {

@@ -1,13 +1,13 @@
 """Each setting has Hudi's effect or is refused by name, and so is each feature of a table."""
 
 import json
-import zipfile
 import zlib
 
 import fastavro
 import pyarrow as pa
 import pytest
 from relay import ADOPT, rows_of
+from corpus_tables import unpack
 from table_files import (
     WRITE,
     disown,
@@ -411,9 +411,7 @@ def test_a_table_is_created_only_in_an_empty_folder(lochan, table, refuse):
 )
 def test_our_keys_and_folders_are_those_of_sparks_tables(lochan, corpus, tmp_path, table, name):
     """A new table gets the layout and rows of one that Spark wrote."""
-    zipfile.ZipFile(corpus / "hudi-tables" / f"{name}.zip").extractall(tmp_path / "theirs")
-    theirs = min((tmp_path / "theirs").rglob("hoodie.properties"), key=lambda p: len(p.parts))
-    theirs = theirs.parents[1]
+    theirs = unpack(corpus, name, tmp_path)
     wanted = ("recordkey", "partition.fields", "keygen", "hive_style", "urlencode")
     layout = {k: v for k, v in properties(theirs).items() if any(part in k for part in wanted)}
     three_levels = "--set=parquet.avro.write-old-list-structure=false"

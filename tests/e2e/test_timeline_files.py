@@ -3,10 +3,10 @@
 import base64
 import json
 import shutil
-import zipfile
 
 import fastavro
 import pytest
+from corpus_tables import names, unpack
 from faults import FaultyTable, read_avro
 
 
@@ -16,12 +16,6 @@ def orders(lochan, table):
     faulty.write("1,a,old 2,b,old")
     faulty.write("1,a,new 3,a,new")
     return faulty
-
-
-def unpack(corpus, name, folder):
-    with zipfile.ZipFile(corpus / "hudi-tables" / f"{name}.zip") as archive:
-        archive.extractall(folder / name)
-    return min((folder / name).rglob(".hoodie"), key=lambda path: len(path.parts))
 
 
 def writer_schema(path):
@@ -35,10 +29,10 @@ def shape(path):
 
 def test_every_kind_of_hudis_instant_file_reads_as_fastavro_reads_it(lochan, corpus, tmp_path):
     kinds = {}
-    for archive in sorted((corpus / "hudi-tables").glob("*.zip")):
-        for path in sorted(unpack(corpus, archive.stem, tmp_path).rglob("[0-9]*")):
+    for name in names(corpus, "*"):
+        for path in sorted((unpack(corpus, name, tmp_path) / ".hoodie").rglob("[0-9]*")):
             if path.is_file() and path.read_bytes().startswith(b"Obj\x01"):
-                kinds[archive.stem[:6], path.name.split(".", 1)[1]] = path
+                kinds[name[:6], path.name.split(".", 1)[1]] = path
     assert len({kind for _, kind in kinds}) >= 10
     for path in kinds.values():
         assert lochan.json("inspect", path)["content"] == read_avro(path), path
@@ -83,7 +77,7 @@ def test_our_records_have_the_schemas_of_hudis(orders, corpus, tmp_path):
         "cow-v9_txns_simple_overwrite": ["*.replacecommit", "*.replacecommit.inflight"],
         "mor-v9_nonpartitioned_rollback": ["*.rollback", "*.rollback.requested"],
     }.items():
-        theirs = unpack(corpus, name, tmp_path) / "timeline"
+        theirs = unpack(corpus, name, tmp_path) / ".hoodie" / "timeline"
         for pattern in patterns:
             assert shape(next(orders.timeline.glob(pattern))) == shape(next(theirs.glob(pattern)))
 
