@@ -2,8 +2,8 @@
 #include "api/describe.h"
 
 #include "api/report.h"
-#include "service/service.h"
 #include "service/archive.h"
+#include "service/service.h"
 #include "table/file_view.h"
 #include "table/history.h"
 

@@ -72,8 +72,9 @@ done:
 }
 
 static lochan_status report_progress(struct task_runner *runner, uint64_t rows, lochan_error *err) {
-    return context_progress(runner->format->table->context, "writing", runner->done_rows += rows,
-                            runner->total_rows, err);
+    uint64_t done = atomic_fetch_add(&runner->done_rows, rows) + rows;
+    return context_progress(runner->format->table->context, "writing", done, runner->total_rows,
+                            err);
 }
 
 static lochan_status fill_file(struct task_run *run, struct base_writer *writer, bool is_new,
