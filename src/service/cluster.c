@@ -175,6 +175,7 @@ static lochan_status execute(struct plan_run *run, lochan_error *err) {
                           record_text(json_object_get(strategy, "strategyParams"), SORT_COLUMNS),
                           &run->arena, &sort, err));
 
+    buffer_clear(&run->inputs);
     size_t count = json_array_size(inputs);
     struct group_tasks tasks = {run, arena_alloc(&run->arena, count, sizeof sort)};
     if (!tasks.groups) return error_no_memory(err);

@@ -104,7 +104,7 @@ static lochan_status compact_slice(void *argument, size_t index, lochan_error *e
 }
 
 static lochan_status execute(struct plan_run *run, lochan_error *err) {
-    TRY(find_inputs(run, err));
+    if (!run->inputs.size) TRY(find_inputs(run, err));
     size_t count = BUFFER_COUNT(&run->inputs, struct file_slice);
     for (size_t i = 0; i < count; i++) {
         const struct file_slice *slice = &BUFFER_ITEMS(&run->inputs, struct file_slice)[i];

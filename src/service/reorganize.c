@@ -97,10 +97,19 @@ static lochan_status propose(void *argument, json_t **record, lochan_error *err)
     return run->kind->propose(run, record, err);
 }
 
+static bool has_news_since(const struct timeline *timeline, const char *time) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct instant *each = &timeline->instants[i];
+        if (strcmp(each->completion ? each->completion : each->time, time) > 0) return true;
+    }
+    return false;
+}
+
 /* A writer that ignores pending plans may have changed an input, and the new files would hide that.
  * Logs may join a compacted group, and an overwrite may take it away. */
 static lochan_status verify(void *argument, lochan_error *err) {
     struct plan_run *run = argument;
+    if (!has_news_since(&run->table->timeline, run->format.instant)) return LOCHAN_OK;
     struct slice_finder finder = {0};
     lochan_status status = LOCHAN_OK;
     for (size_t i = 0; i < INPUT_COUNT(run); i++) {
@@ -128,7 +137,6 @@ static lochan_status execute(struct plan_run *run, struct service_result *result
         (struct base_format){.table = table, .instant = transaction_instant(run->transaction)};
     TRY(schema_with_meta_columns(table->schema, &run->arena, &run->format.schema, err));
     TRY(table_schema_json(table, table->schema, true, &run->arena, &run->format.schema_json, err));
-    buffer_clear(&run->inputs);
     TRY(run->kind->execute(run, err));
 
     struct file_group_id *groups = arena_alloc(&run->arena, INPUT_COUNT(run), sizeof *groups);

@@ -31,7 +31,7 @@ struct reorganizer {
     bool replaces_inputs;
     /* Appends the slices for a new plan to `inputs`, and sets its record if there are any. */
     lochan_status (*propose)(struct plan_run *run, json_t **record, lochan_error *err);
-    /* Fills `inputs` from `record`, and writes the files. */
+    /* Writes the files. `inputs` is as `propose` left it, or empty for a plan that is resumed. */
     lochan_status (*execute)(struct plan_run *run, lochan_error *err);
 };
 

@@ -15,9 +15,8 @@ enum storage_removal {
 };
 
 struct storage_ops {
-    /* Appends a struct storage_entry for each name, in any order. */
     lochan_status (*list)(struct storage *self, const char *folder, bool with_details,
-                          struct arena *names, struct buffer *entries, lochan_error *err);
+                          storage_visitor *visitor, void *argument, lochan_error *err);
     lochan_status (*stat)(struct storage *self, const char *path, struct storage_entry *out,
                           lochan_error *err);
     lochan_status (*put)(struct storage *self, const char *path, struct bytes body,
@@ -27,6 +26,7 @@ struct storage_ops {
     lochan_status (*remove)(struct storage *self, const char *path, enum storage_removal how,
                             lochan_error *err);
     lochan_status (*sync)(struct storage *self, lochan_error *err);
+    lochan_status (*note_durable)(struct storage *self, const char *folder, lochan_error *err);
     lochan_status (*hold)(struct storage *self, const char *path, struct storage_hold **out,
                           lochan_error *err);
     lochan_status (*open_reader)(struct storage *self, const char *path,

@@ -59,38 +59,43 @@ static void describe(const struct stat *about, struct storage_entry *out) {
     out->modified_ms = (int64_t)about->st_mtim.tv_sec * 1000 + about->st_mtim.tv_nsec / 1000000;
 }
 
-/* Returns errno, or 0. */
-static int read_entries(DIR *folder, bool with_details, struct arena *names,
-                        struct buffer *entries) {
+/* Returns errno, or 0. The name is left NULL at the end. */
+static int read_entry(DIR *folder, bool with_details, struct storage_entry *out) {
     for (;;) {
+        *out = (struct storage_entry){0};
         errno = 0;
         const struct dirent *found = readdir(folder); // NOLINT(concurrency-mt-unsafe)
         if (!found) return errno;
-        if (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0) continue;
-        struct storage_entry entry = {.is_folder = found->d_type == DT_DIR};
-        if (with_details || found->d_type == DT_UNKNOWN || found->d_type == DT_LNK) {
-            struct stat about;
-            if (fstatat(dirfd(folder), found->d_name, &about, 0) == 0)
-                describe(&about, &entry);
-            else if (errno != ENOENT)
-                return errno;
-            else if (found->d_type != DT_LNK)
-                continue; /* removed since it was listed */
-        }
-        entry.name = arena_strdup(names, found->d_name);
-        if (!entry.name) return ENOMEM;
-        buffer_append(entries, &entry, sizeof entry);
+        const char *name = found->d_name;
+        if (name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2]))) continue;
+        *out = (struct storage_entry){.name = name, .is_folder = found->d_type == DT_DIR};
+        if (!with_details && found->d_type != DT_UNKNOWN && found->d_type != DT_LNK) return 0;
+        struct stat about;
+        if (fstatat(dirfd(folder), name, &about, 0) == 0)
+            describe(&about, out);
+        else if (errno != ENOENT)
+            return errno;
+        else if (found->d_type != DT_LNK)
+            continue; /* removed since it was listed */
+        return 0;
     }
 }
 
 static lochan_status local_list(struct storage *self, const char *folder, bool with_details,
-                                struct arena *names, struct buffer *entries, lochan_error *err) {
+                                storage_visitor *visitor, void *argument, lochan_error *err) {
     struct path full;
     TRY(resolve(self, folder, &full, err));
     DIR *stream = opendir(full.text);
-    int code = stream ? read_entries(stream, with_details, names, entries) : errno;
+    int code = stream ? 0 : errno;
+    lochan_status status = LOCHAN_OK;
+    while (stream && status == LOCHAN_OK) {
+        struct storage_entry entry;
+        code = read_entry(stream, with_details, &entry);
+        if (code || !entry.name) break;
+        status = visitor(argument, &entry);
+    }
     if (stream) closedir(stream);
-    return !code || code == ENOENT ? LOCHAN_OK : error_system(err, code, "listing %s", full.text);
+    return !code || code == ENOENT ? status : error_system(err, code, "listing %s", full.text);
 }
 
 static lochan_status local_stat(struct storage *self, const char *path, struct storage_entry *out,
@@ -132,7 +137,8 @@ static lochan_status make_folders(struct storage *self, struct bytes path, locha
 }
 
 /* A name lasts only if every folder up to the root does. One that was already there may be the
- * unsynced work of a writer that was killed, so all are synced, now or by storage_sync. */
+ * unsynced work of a writer that was killed, so all are synced, now or by storage_sync, up to one
+ * that is known to last. */
 static lochan_status owe_folders(struct storage *self, const struct path *path, bool now,
                                  lochan_error *err) {
     struct path folder = *path;
@@ -140,6 +146,17 @@ static lochan_status owe_folders(struct storage *self, const struct path *path, 
         folder.text[folder_of(&folder).size] = '\0';
         TRY(now ? local_sync_folder(folder.text, err)
                 : unsynced_add_folder(unsynced_of(self), bytes_of(folder.text), err));
+        if (unsynced_is_durable(unsynced_of(self), bytes_of(folder.text))) break;
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status local_note_durable(struct storage *self, const char *path, lochan_error *err) {
+    struct path folder;
+    TRY(resolve(self, path, &folder, err));
+    for (size_t root = strlen(self->location); strlen(folder.text) > root;) {
+        TRY(unsynced_note_durable(unsynced_of(self), bytes_of(folder.text), err));
+        folder.text[folder_of(&folder).size] = '\0';
     }
     return LOCHAN_OK;
 }
@@ -316,6 +333,7 @@ static const struct storage_ops local_ops = {
     .make_folder = local_make_folder,
     .remove = local_remove,
     .sync = local_sync,
+    .note_durable = local_note_durable,
     .hold = local_hold,
     .open_reader = local_open_reader,
     .create = local_create,

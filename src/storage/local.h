@@ -26,12 +26,16 @@ struct unsynced {
     struct unsynced_file files[UNSYNCED_MAX_FILES];
     size_t file_count;
     struct name_set folders;
+    struct name_set durable; /* folders whose own names need no sync */
 };
 
 /* Moves the descriptor, also on failure. */
 lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const char *path,
                                 lochan_error *err);
 lochan_status unsynced_add_folder(struct unsynced *unsynced, struct bytes path, lochan_error *err);
+lochan_status unsynced_note_durable(struct unsynced *unsynced, struct bytes path,
+                                    lochan_error *err);
+bool unsynced_is_durable(struct unsynced *unsynced, struct bytes path);
 lochan_status unsynced_flush(struct unsynced *unsynced, lochan_error *err);
 void unsynced_release(struct unsynced *unsynced);
 

@@ -65,32 +65,36 @@ static int compare_entries(const void *a, const void *b) {
     return strcmp(((const struct storage_entry *)a)->name, ((const struct storage_entry *)b)->name);
 }
 
-static lochan_status list_folder(struct storage *storage, const char *folder, bool with_details,
-                                 struct arena *arena, struct storage_listing *out,
-                                 lochan_error *err) {
-    *out = (struct storage_listing){0};
-    struct buffer found = {0};
-    lochan_status status = check_path(folder, err);
-    if (status == LOCHAN_OK)
-        status = storage->ops->list(storage, folder, with_details, arena, &found, err);
-    if (status == LOCHAN_OK) {
-        size_t count = BUFFER_COUNT(&found, struct storage_entry);
-        out->entries = arena_copy(arena, found.data, count, sizeof *out->entries);
-        if (out->entries && !found.failed)
-            out->count = count;
-        else
-            status = error_no_memory(err);
-    }
-    buffer_release(&found);
-    return status;
+struct gathering {
+    struct arena *arena;
+    struct buffer entries; /* struct storage_entry */
+    lochan_error *err;
+};
+
+static lochan_status gather_entry(void *argument, const struct storage_entry *entry) {
+    struct gathering *found = argument;
+    struct storage_entry copy = *entry;
+    copy.name = arena_strdup(found->arena, entry->name);
+    buffer_append(&found->entries, &copy, sizeof copy);
+    return copy.name ? buffer_status(&found->entries, found->err) : error_no_memory(found->err);
 }
 
 static lochan_status list_sorted(struct storage *storage, const char *folder, bool with_details,
                                  struct arena *arena, struct storage_listing *out,
                                  lochan_error *err) {
-    TRY(list_folder(storage, folder, with_details, arena, out, err));
-    qsort(out->entries, out->count, sizeof *out->entries, compare_entries);
-    return LOCHAN_OK;
+    *out = (struct storage_listing){0};
+    struct gathering found = {.arena = arena, .err = err};
+    lochan_status status;
+    TRY_OR_DONE(check_path(folder, err));
+    TRY_OR_DONE(storage->ops->list(storage, folder, with_details, gather_entry, &found, err));
+    size_t count = BUFFER_COUNT(&found.entries, struct storage_entry);
+    out->entries = arena_copy(arena, found.entries.data, count, sizeof *out->entries);
+    TRY_OR_DONE(out->entries ? LOCHAN_OK : error_no_memory(err));
+    out->count = count;
+    qsort(out->entries, count, sizeof *out->entries, compare_entries);
+done:
+    buffer_release(&found.entries);
+    return status;
 }
 
 lochan_status storage_list(struct storage *storage, const char *folder, struct arena *arena,
@@ -103,10 +107,10 @@ lochan_status storage_list_names(struct storage *storage, const char *folder, st
     return list_sorted(storage, folder, false, arena, out, err);
 }
 
-lochan_status storage_list_unsorted(struct storage *storage, const char *folder,
-                                    struct arena *arena, struct storage_listing *out,
-                                    lochan_error *err) {
-    return list_folder(storage, folder, false, arena, out, err);
+lochan_status storage_visit_names(struct storage *storage, const char *folder,
+                                  storage_visitor *visitor, void *argument, lochan_error *err) {
+    TRY(check_path(folder, err));
+    return storage->ops->list(storage, folder, false, visitor, argument, err);
 }
 
 lochan_status storage_stat(struct storage *storage, const char *path, struct storage_entry *out,
@@ -174,6 +178,11 @@ lochan_status storage_remove_tree(struct storage *storage, const char *folder, l
 
 lochan_status storage_sync(struct storage *storage, lochan_error *err) {
     return storage->ops->sync(storage, err);
+}
+
+lochan_status storage_note_durable(struct storage *storage, const char *folder, lochan_error *err) {
+    TRY(check_path(folder, err));
+    return storage->ops->note_durable(storage, folder, err);
 }
 
 lochan_status storage_hold(struct storage *storage, const char *path, struct storage_hold **out,

@@ -40,10 +40,11 @@ lochan_status storage_list(struct storage *storage, const char *folder, struct a
 /* Cheaper, for `size` and `modified_ms` may be left 0. */
 lochan_status storage_list_names(struct storage *storage, const char *folder, struct arena *arena,
                                  struct storage_listing *out, lochan_error *err);
-/* Cheaper still, in any order. */
-lochan_status storage_list_unsorted(struct storage *storage, const char *folder,
-                                    struct arena *arena, struct storage_listing *out,
-                                    lochan_error *err);
+/* The entry is borrowed for the call. */
+typedef lochan_status storage_visitor(void *argument, const struct storage_entry *entry);
+/* Cheaper still: in any order, and nothing is kept. Stops at the visitor's first failure. */
+lochan_status storage_visit_names(struct storage *storage, const char *folder,
+                                  storage_visitor *visitor, void *argument, lochan_error *err);
 /* LOCHAN_NOT_FOUND if it is missing. `name` is left NULL. */
 lochan_status storage_stat(struct storage *storage, const char *path, struct storage_entry *out,
                            lochan_error *err);
@@ -78,6 +79,9 @@ lochan_status storage_remove_folder(struct storage *storage, const char *path, l
 lochan_status storage_remove_tree(struct storage *storage, const char *folder, lochan_error *err);
 /* Makes durable every file finished, name made and storage_remove done so far. */
 lochan_status storage_sync(struct storage *storage, lochan_error *err);
+
+/* Says that a folder and those above it are durable, which spares syncing them again. */
+lochan_status storage_note_durable(struct storage *storage, const char *folder, lochan_error *err);
 
 /* storage_remove, for a name whose return after a power cut would do no harm. */
 lochan_status storage_discard(struct storage *storage, const char *path, lochan_error *err);

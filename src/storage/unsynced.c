@@ -63,12 +63,29 @@ lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const
     return status;
 }
 
-lochan_status unsynced_add_folder(struct unsynced *unsynced, struct bytes path, lochan_error *err) {
+static lochan_status add_name(struct unsynced *unsynced, struct name_set *set, struct bytes path,
+                              lochan_error *err) {
     uint32_t number;
     pthread_mutex_lock(&unsynced->mutex);
-    lochan_status status = name_set_add(&unsynced->folders, path, &number, err);
+    lochan_status status = name_set_add(set, path, &number, err);
     pthread_mutex_unlock(&unsynced->mutex);
     return status;
+}
+
+lochan_status unsynced_add_folder(struct unsynced *unsynced, struct bytes path, lochan_error *err) {
+    return add_name(unsynced, &unsynced->folders, path, err);
+}
+
+lochan_status unsynced_note_durable(struct unsynced *unsynced, struct bytes path,
+                                    lochan_error *err) {
+    return add_name(unsynced, &unsynced->durable, path, err);
+}
+
+bool unsynced_is_durable(struct unsynced *unsynced, struct bytes path) {
+    pthread_mutex_lock(&unsynced->mutex);
+    bool is_durable = name_set_find(&unsynced->durable, path) != NAME_ABSENT;
+    pthread_mutex_unlock(&unsynced->mutex);
+    return is_durable;
 }
 
 lochan_status local_overlap(size_t count, pool_task task, void *argument, lochan_error *err) {
@@ -92,5 +109,6 @@ lochan_status unsynced_flush(struct unsynced *unsynced, lochan_error *err) {
 
 void unsynced_release(struct unsynced *unsynced) {
     forget_all(unsynced);
+    name_set_release(&unsynced->durable);
     pthread_mutex_destroy(&unsynced->mutex);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "table/file_group.h"
+#include "table/history.h"
 #include "table/partition.h"
 
 static int compare_paths(const void *a, const void *b) {
@@ -35,11 +36,19 @@ done:
 
 /* ---- A folder's files, by group ---- */
 
+enum slices_wanted { CURRENT_SLICES, ALL_VERSIONS };
+
 struct group_files {
     struct buffer bases, logs; /* struct group_file */
+    /* For current slices: the time of the newest visible base file so far, or "". */
+    char base_instant[INSTANT_TEXT_BYTES];
 };
 
 struct folder {
+    struct lister *lister;
+    enum slices_wanted wanted;
+    bool has_asked_history;
+    const char *archived_until; /* no archived write completed later; may be NULL */
     struct name_set file_ids;
     struct buffer groups; /* struct group_files, by the number of their id */
 };
@@ -49,32 +58,75 @@ static bool is_base_format(const char *format) {
            strcmp(format, "hfile") == 0 || strcmp(format, "lance") == 0;
 }
 
-static lochan_status add_file(struct folder *folder, const char *name, bool with_spare_files,
-                              lochan_error *err) {
-    struct base_file_name base;
-    struct log_file_name log;
-    struct group_file file = {.name = name};
-    bool is_log = log_file_parse_name(name, &log);
-    if (is_log) {
-        if (log.is_change_capture && !with_spare_files) return LOCHAN_OK;
-        file.log_version = log.version;
-        file.write_token = log.write_token;
-        file.is_spare = log.is_change_capture;
-    } else if (!base_file_parse_name(name, &base) || !is_base_format(base.format)) {
-        return LOCHAN_OK;
-    }
-    const char *instant = is_log ? log.instant : base.instant;
-    memcpy(file.instant, instant, strlen(instant));
-
+static lochan_status find_group(struct folder *folder, struct bytes file_id,
+                                struct group_files **out) {
+    lochan_error *err = folder->lister->err;
     uint32_t number;
-    TRY(name_set_add(&folder->file_ids, is_log ? log.file_id : base.file_id, &number, err));
+    TRY(name_set_add(&folder->file_ids, file_id, &number, err));
     if (number == BUFFER_COUNT(&folder->groups, struct group_files))
         buffer_fill(&folder->groups, 0, sizeof(struct group_files));
     TRY(buffer_status(&folder->groups, err));
-    struct group_files *group = BUFFER_ITEMS(&folder->groups, struct group_files) + number;
+    *out = BUFFER_ITEMS(&folder->groups, struct group_files) + number;
+    return LOCHAN_OK;
+}
+
+/* A folder can hold a day's versions, thousands of files. Most are dropped here, as they are
+ * listed, because a base file that has been seen already stands for them. */
+static lochan_status is_superseded(struct folder *folder, struct group_files *group, bool is_log,
+                                   const char *instant, bool *out) {
+    struct lister *lister = folder->lister;
+    const struct timeline *timeline = &lister->table->timeline;
+    *out = strcmp(instant, group->base_instant) < 0;
+    if (!is_log && !*out) {
+        bool visible;
+        TRY(lister_sees(lister, instant, &visible));
+        if (visible) memcpy(group->base_instant, instant, strlen(instant) + 1);
+    }
+    if (!is_log || !*out) return LOCHAN_OK;
+    /* A log may have completed after a base file that was begun after it. */
+    *out = false;
+    if (strcmp(instant, timeline->start) >= 0) return LOCHAN_OK;
+    if (!folder->has_asked_history)
+        TRY(history_last_completion(lister->table->storage, timeline, &folder->archived_until,
+                                    lister->err));
+    folder->has_asked_history = true;
+    *out =
+        folder->archived_until && strcmp(folder->archived_until, group->base_instant) < 0 &&
+        (strcmp(instant, timeline->instants->time) < 0 || !timeline_find_write(timeline, instant));
+    return LOCHAN_OK;
+}
+
+static lochan_status add_file(void *argument, const struct storage_entry *entry) {
+    struct folder *folder = argument;
+    struct base_file_name base;
+    struct log_file_name log;
+    if (entry->is_folder) return LOCHAN_OK;
+    bool is_log = log_file_parse_name(entry->name, &log);
+    if (is_log ? log.is_change_capture && folder->wanted == CURRENT_SLICES
+               : !base_file_parse_name(entry->name, &base) || !is_base_format(base.format))
+        return LOCHAN_OK;
+    const char *instant = is_log ? log.instant : base.instant;
+    struct group_files *group;
+    bool superseded = false;
+    TRY(find_group(folder, is_log ? log.file_id : base.file_id, &group));
+    if (folder->wanted == CURRENT_SLICES)
+        TRY(is_superseded(folder, group, is_log, instant, &superseded));
+    if (superseded) return LOCHAN_OK;
+
+    struct group_file file = {.name = arena_strdup(&folder->lister->scratch, entry->name)};
+    if (!file.name) return error_no_memory(folder->lister->err);
+    memcpy(file.instant, instant, strlen(instant));
+    if (is_log) {
+        file.log_version = log.version;
+        file.is_spare = log.is_change_capture;
+        if (log.write_token.size)
+            file.write_token = (struct bytes){
+                (const uint8_t *)file.name + (log.write_token.data - (const uint8_t *)entry->name),
+                log.write_token.size};
+    }
     struct buffer *files = is_log ? &group->logs : &group->bases;
     buffer_append(files, &file, sizeof file);
-    return buffer_status(files, err);
+    return buffer_status(files, folder->lister->err);
 }
 
 static struct file_group group_at(const struct folder *folder, size_t number) {
@@ -154,8 +206,6 @@ static lochan_status check_listed_files(struct lister *lister, const struct file
 
 /* ---- Listing ---- */
 
-enum slices_wanted { CURRENT_SLICES, ALL_VERSIONS };
-
 static int by_file_id(const void *a, const void *b) {
     return strcmp(((const struct file_group *)a)->file_id, ((const struct file_group *)b)->file_id);
 }
@@ -179,16 +229,11 @@ static lochan_status add_groups(struct lister *lister, const struct folder *fold
 }
 
 static lochan_status add_partition(struct lister *lister, enum slices_wanted wanted) {
-    struct folder folder = {0};
-    struct storage_listing listing;
+    struct folder folder = {.lister = lister, .wanted = wanted};
     size_t first = BUFFER_COUNT(lister->slices, struct file_slice);
     lochan_status status;
-    TRY_OR_DONE(storage_list_unsorted(lister->table->storage, lister->partition, &lister->scratch,
-                                      &listing, lister->err));
-    for (size_t i = 0; i < listing.count; i++)
-        if (!listing.entries[i].is_folder)
-            TRY_OR_DONE(
-                add_file(&folder, listing.entries[i].name, wanted == ALL_VERSIONS, lister->err));
+    TRY_OR_DONE(storage_visit_names(lister->table->storage, lister->partition, add_file, &folder,
+                                    lister->err));
     TRY_OR_DONE(add_groups(lister, &folder, wanted));
     size_t count = BUFFER_COUNT(lister->slices, struct file_slice) - first;
     if (wanted == CURRENT_SLICES)

@@ -265,6 +265,23 @@ done:
     return status;
 }
 
+static lochan_status find_last_completion(const struct search *search, void *argument) {
+    const struct manifest *manifest = &search->history->manifest;
+    const char **out = (const char **)argument;
+    *out = "";
+    for (size_t i = 0; i < manifest->count && *out; i++) {
+        const char *completion = manifest->files[i].last_completion;
+        if (!completion || strcmp(completion, *out) > 0) *out = completion;
+    }
+    return LOCHAN_OK;
+}
+
+lochan_status history_last_completion(struct storage *storage, const struct timeline *timeline,
+                                      const char **out, lochan_error *err) {
+    *out = NULL;
+    return ask(storage, timeline, find_last_completion, (void *)out, err);
+}
+
 struct action_question {
     const char *action;
     const char **time;

@@ -31,7 +31,11 @@ lochan_status history_list(struct storage *storage, const struct timeline *timel
 lochan_status history_completion(struct storage *storage, const struct timeline *timeline,
                                  const char *time, const char **out, lochan_error *err);
 
-/* The same for an archived write, but NULL if it completed before `bound`, which is mostly known
+/* A time at or before which every archived instant completed, if the manifest tells; else NULL. */
+lochan_status history_last_completion(struct storage *storage, const struct timeline *timeline,
+                                      const char **out, lochan_error *err);
+
+/* When an archived write completed, but NULL if it completed before `bound`, which is mostly known
  * without opening a file. */
 lochan_status history_completed_since(struct storage *storage, const struct timeline *timeline,
                                       const char *time, const char *bound, const char **out,

@@ -88,6 +88,9 @@ static lochan_status open_existing(struct table *table, lochan_error *err) {
                        &table->layout.has_metadata_table, err));
     TRY(layout_read(table, err));
     TRY(load_timeline(table, &table->timeline, err));
+    /* Whoever committed had synced the folders first. */
+    if (writing && table->timeline.latest_write)
+        TRY(storage_note_durable(table->storage, table->layout.timeline_folder, err));
     TRY(table_load_schema(table, err));
     TRY(layout_reconcile(table, table->options, false, err));
     return writing && table->layout.is_foreign ? features_adopt(table, err) : LOCHAN_OK;

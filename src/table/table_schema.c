@@ -104,7 +104,10 @@ static const struct instant *completed_before(struct instant_list list,
 static lochan_status set_from_commit(struct table *table, const struct instant *instant,
                                      struct arena *scratch, bool *found, lochan_error *err) {
     struct commit_metadata commit;
-    TRY(timeline_read_commit(table->storage, &table->timeline, instant, scratch, &commit, err));
+    if (instant == table->timeline.latest_write)
+        commit = *table->timeline.latest_commit;
+    else
+        TRY(timeline_read_commit(table->storage, &table->timeline, instant, scratch, &commit, err));
     if (commit.has_internal_schema)
         return error_set(err, LOCHAN_UNSUPPORTED,
                          "lochan cannot use a table with schema-on-read (commit %s)",

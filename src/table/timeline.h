@@ -23,6 +23,9 @@ struct timeline {
     struct group_map replaced; /* by completed replacecommits */
     struct group_map compacting, clustering; /* in pending plans */
     struct buffer listed_files;              /* struct listed_file, by partition */
+    /* The first commit that was read for those, or NULL. */
+    const struct instant *latest_write;
+    const struct commit_metadata *latest_commit;
 };
 
 /* `folder` is the timeline's, such as ".hoodie/timeline". Releasing is safe after a failure, and

@@ -113,6 +113,11 @@ static lochan_status add_listed(struct storage *storage, struct timeline *timeli
     lochan_status status =
         timeline_read_commit(storage, timeline, write, &timeline->arena, &commit, err);
     if (status != LOCHAN_OK) return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
+    if (!timeline->latest_write) {
+        timeline->latest_commit = arena_copy(&timeline->arena, &commit, 1, sizeof commit);
+        if (!timeline->latest_commit) return error_no_memory(err);
+        timeline->latest_write = write;
+    }
     /* In layout 1 later writes append to a log, and its name is not that of its write. */
     bool with_logs = write->completion != write->time;
     for (size_t i = 0; i < commit.stat_count; i++) {
