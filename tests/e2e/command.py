@@ -19,6 +19,7 @@ class Lochan:
     def __init__(self, folder):
         self.binary = BINARY
         self.folder = folder
+        self.layout = []  # added to every command that can create a table from rows
         self._files_made = 0
 
     def __call__(self, *args, status=0, input=None, env=None, text=True):
@@ -41,7 +42,8 @@ class Lochan:
         return done
 
     def command(self, *args):
-        return [str(self.binary), *map(str, args)]
+        layout = self.layout if args[:1] in [("upsert",), ("insert",), ("overwrite",)] else []
+        return [str(self.binary), *map(str, args), *layout]
 
     def start(self, *args, **options):
         """Starts the command without waiting; `options` are those of subprocess.Popen."""

@@ -53,6 +53,13 @@ def lochan(tmp_path):
     return Lochan(tmp_path)
 
 
+@pytest.fixture(params=["cow", "mor"])
+def table_type(request, lochan):
+    """Runs a test once for each type, which the tables that its writes create then have."""
+    lochan.layout = ["--type", request.param]
+    return request.param
+
+
 @pytest.fixture
 def table(tmp_path):
     """A path at which no table exists yet."""

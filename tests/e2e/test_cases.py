@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+BOTH_TYPES = pytest.mark.usefixtures("table_type")
 LAYOUT = ["--key", "id", "--partition", "p", "--order-by", "ts"]
 INDEXES = pytest.mark.parametrize("index", ["bloom", "simple"])
 
@@ -23,6 +24,7 @@ def files_in(table):
 
 
 @INDEXES
+@BOTH_TYPES
 def test_a_key_is_unique_only_within_its_partition(lochan, table, index):
     lochan.write("upsert", table, [row(1, 1)], *LAYOUT, "--index", index)
     result = lochan.write("upsert", table, [row(1, 2, p="b")])
@@ -33,6 +35,7 @@ def test_a_key_is_unique_only_within_its_partition(lochan, table, index):
 
 @INDEXES
 @pytest.mark.parametrize("by_marker", [False, True])
+@BOTH_TYPES
 def test_a_delete_competes_by_its_ordering_value(lochan, table, index, by_marker):
     def delete(rows):
         if by_marker:
@@ -48,6 +51,15 @@ def test_a_delete_competes_by_its_ordering_value(lochan, table, index, by_marker
     assert rows_of(lochan, table) == []
 
 
+def test_an_upsert_older_than_a_delete_loses_only_to_a_log(lochan, table, table_type):
+    lochan.write("upsert", table, [row(1, 10)], *LAYOUT)
+    lochan.write("delete", table, [row(1, 30)])
+    result = lochan.write("upsert", table, [row(1, 20)])
+    expected = (1, 0, [row(1, 20)]) if table_type == "cow" else (0, 1, [])
+    assert (result["inserted"], result["ignored"], rows_of(lochan, table)) == expected
+
+
+@BOTH_TYPES
 def test_a_delete_without_the_ordering_column_wins(lochan, table):
     lochan.write("upsert", table, [row(1, 20)], *LAYOUT)
     assert lochan.write("delete", table, [{"id": 1, "p": "a"}])["deleted"] == 1
@@ -74,6 +86,7 @@ def test_a_null_key_or_ordering_value_is_refused(lochan, table, tmp_path, operat
     assert files_in(table) == before
 
 
+@BOTH_TYPES
 def test_any_value_beats_a_stored_null(lochan, table):
     lochan.write("upsert", table, [row(1, 50), row(2, 50)], *LAYOUT)
     (path,) = table.glob("a/*.parquet")
@@ -86,6 +99,7 @@ def test_any_value_beats_a_stored_null(lochan, table):
 
 
 @pytest.mark.parametrize("types", [(pa.int32(), pa.int64()), (pa.int64(), pa.int32())])
+@BOTH_TYPES
 def test_ordering_values_are_cast_to_the_stored_type(lochan, table, types):
     for ts, kind in [(9, types[0]), (10, types[1]), (9, types[1])]:
         lochan.write("upsert", table, {"id": [1], "p": ["a"], "ts": pa.array([ts], kind)}, *LAYOUT)
@@ -147,6 +161,7 @@ def test_a_damaged_key_summary_doubles_no_key(lochan, table, entry):
     assert rows_of(lochan, table) == batch
 
 
+@BOTH_TYPES
 def test_a_null_list_element_needs_the_three_level_shape(lochan, table):
     batch = [row(1, 1, box={"tags": ["x"]}), row(2, 1, box={"tags": ["y", None]})]
     message = lochan("upsert", table, lochan.batch(batch), *LAYOUT, status=3).stderr
@@ -158,6 +173,7 @@ def test_a_null_list_element_needs_the_three_level_shape(lochan, table):
     assert rows_of(lochan, table) == batch
 
 
+@BOTH_TYPES
 def test_a_replayed_event_log_holds_no_event_twice(lochan, table):
     start = dt.datetime(2025, 7, 1, tzinfo=dt.UTC)
     events = [{"at": start + dt.timedelta(seconds=n), "event": f"e{n}"} for n in range(600)]

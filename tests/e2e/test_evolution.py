@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 from table_files import snapshot
 
+pytestmark = pytest.mark.usefixtures("table_type")
 LAYOUT = ["--key", "id", "--order-by", "ts"]
 INT32, INT64, FLOAT, DOUBLE = pa.int32(), pa.int64(), pa.float32(), pa.float64()
 

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+BOTH_TYPES = pytest.mark.usefixtures("table_type")
 LAYOUT = ["--key", "id", "--order-by", "ts"]
 
 
@@ -34,12 +35,14 @@ def noise(count, first=0):
         ([*LAYOUT, "--set", "hoodie.record.merge.mode=COMMIT_TIME_ORDERING"], "late"),
     ],
 )
+@BOTH_TYPES
 def test_merge_modes(lochan, table, layout, winner):
     for ts, value in [(5, "first"), (5, "tie"), (4, "late")]:
         lochan.write("upsert", table, rows([1], ts, v=value), *layout)
     assert [row["v"] for row in stored(lochan, table)] == [winner]
 
 
+@BOTH_TYPES
 def test_commit_time_ordering_takes_the_later_row_of_a_batch(lochan, table):
     mode = ["--set", "hoodie.record.merge.mode=COMMIT_TIME_ORDERING"]
     lochan.write("upsert", table, rows([1], ts=9) + rows([1], ts=2), *LAYOUT, *mode)
@@ -65,6 +68,7 @@ def test_insert_names_the_row_of_a_duplicate(lochan, table, tmp_path, flags):
     assert stored(lochan, table) == rows([1], p="x")
 
 
+@BOTH_TYPES
 def test_every_copy_of_an_allowed_duplicate_is_changed(lochan, table):
     lochan.write("insert", table, rows([1, 1, 2]), *LAYOUT, "--allow-duplicates")
     lochan.write("insert", table, rows([1]), "--allow-duplicates", "--bulk")
@@ -73,6 +77,7 @@ def test_every_copy_of_an_allowed_duplicate_is_changed(lochan, table):
     assert lochan.write("delete", table, [{"id": 1}])["deleted"] == 3
 
 
+@BOTH_TYPES
 def test_generated_keys(lochan, table):
     instants = [lochan.write("insert", table, rows([1, 1]))["instant"] for _ in range(2)]
     keys = lochan.scan(table, "--meta")["_hoodie_record_key"].to_pylist()
@@ -93,6 +98,7 @@ def test_a_scan_with_meta_columns_can_be_written_back(lochan, table, tmp_path):
     assert stored(lochan, tmp_path / "copy") == rows([1, 2])
 
 
+@BOTH_TYPES
 def test_new_and_missing_columns_need_their_flags(lochan, table):
     lochan.write("upsert", table, rows([1, 2, 3], a="x"), *LAYOUT)
     wider, narrower = lochan.batch(rows([1], a="y", b=7)), lochan.batch(rows([2]))
@@ -115,6 +121,7 @@ def test_a_partial_update_never_nulls_what_a_row_leaves_out(lochan, table, tmp_p
     assert stored(lochan, table) == rows([1, 2], a="x", b="x")
 
 
+@BOTH_TYPES
 def test_an_empty_batch_commits_nothing_and_cannot_empty_the_table(lochan, table):
     lochan.write("upsert", table, rows([1]), *LAYOUT)
     empty = lochan.batch(pa.Table.from_pylist(rows([1])).slice(0, 0))
@@ -124,6 +131,7 @@ def test_an_empty_batch_commits_nothing_and_cannot_empty_the_table(lochan, table
     assert stored(lochan, table) == rows([1])
 
 
+@BOTH_TYPES
 def test_a_dry_run_counts_and_writes_nothing(lochan, table):
     assert lochan.write("upsert", table, rows([1]), *LAYOUT, "--dry-run")["inserted"] == 1
     assert not table.exists()
@@ -134,6 +142,7 @@ def test_a_dry_run_counts_and_writes_nothing(lochan, table):
     assert sorted(table.rglob("*")) == before
 
 
+@BOTH_TYPES
 def test_a_batch_that_changed_nothing_is_still_applied_only_once(lochan, table):
     lochan.write("upsert", table, rows([1], ts=5), *LAYOUT)
     lochan.write("upsert", table, rows([1], ts=4), "--batch-id", "b")
@@ -165,6 +174,7 @@ def test_a_bulk_insert_leaves_small_files_alone(lochan, table):
     assert (result["files_written"], result["index"]["files_read"]) == (1, 1)
 
 
+@BOTH_TYPES
 def test_a_batch_larger_than_the_memory_setting(lochan, table):
     small = ["--memory", "1M", "--set", "hoodie.parquet.block.size=500000"]
     lochan.write("upsert", table, noise(60_000), *LAYOUT, *small)
@@ -204,6 +214,7 @@ def test_key_ranges_are_in_javas_order(lochan, table, keys):
     assert lochan.write("upsert", table, rows(keys))["updated"] == len(keys)
 
 
+@BOTH_TYPES
 def test_nested_key_and_ordering_fields(lochan, table):
     def event(id, version):
         return {"head": {"id": id, "version": version}, "v": version}
