@@ -106,7 +106,8 @@ static bool has_news_since(const struct timeline *timeline, const char *time) {
 }
 
 /* A writer that ignores pending plans may have changed an input, and the new files would hide that.
- * Logs may join a compacted group, and an overwrite may take it away. */
+ * Logs may join a compacted group, a later base file may follow, and an overwrite may take it away.
+ */
 static lochan_status verify(void *argument, lochan_error *err) {
     struct plan_run *run = argument;
     if (!has_news_since(&run->table->timeline, run->format.instant)) return LOCHAN_OK;
@@ -118,8 +119,9 @@ static lochan_status verify(void *argument, lochan_error *err) {
             &finder, run, (struct file_group_id){input->partition, input->file_id}, &now, err));
         bool same_base = now && (now->name && input->name ? strcmp(now->name, input->name) == 0
                                                           : now->name == input->name);
+        bool is_superseded = !now || (now->name && strcmp(now->instant, run->format.instant) > 0);
         if (run->kind->replaces_inputs ? same_base && now->log_count == input->log_count
-                                       : same_base || !now)
+                                       : same_base || is_superseded)
             continue;
         TRY_OR_DONE(error_set(err, LOCHAN_CONFLICT,
                               "another writer has changed the file group %s in partition '%s'",
