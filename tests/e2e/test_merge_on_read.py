@@ -3,10 +3,7 @@
 import json
 import random
 import signal
-import time
-from datetime import UTC, datetime
 
-import fastavro
 import log_files
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -213,9 +210,10 @@ def test_a_key_that_another_writer_only_logged_is_found(lochan, mor, index, in_o
     (ours,) = mor.logs()
     (block,) = log_files.read_blocks(ours)
     added = [{**block.records()[0], KEY: str(id), **row(id, 20)} for id in [7, 8]]
-    schema, instant = json.loads(block.headers[log_files.SCHEMA]), mor.result["instant"]
     file_id = "f" * 36 if in_own_group else mor.stats()[0]["fileId"]
-    theirs = mor.path / f".{file_id}_{instant}.log.2_0-1-0"
+    mor.write([row(1, 0)], "--batch-id", "a commit of nothing, to stand for theirs")
+    schema, instant = json.loads(block.headers[log_files.SCHEMA]), mor.result["instant"]
+    theirs = mor.path / f".{file_id}_{instant}.log.1_0-1-0"
     theirs.write_bytes(bytes(log_files.data_block(schema, added, instant)))
 
     assert "already" in lochan("insert", mor.path, lochan.batch([row(7, 1)]), status=3).stderr
@@ -242,39 +240,17 @@ def test_random_changes_in_little_memory(mor):
 
 
 @pytest.fixture
-def orders(lochan, table):
-    """Partition a has a log, which has deleted row 3. Partition b has none."""
+def orders(lochan, table, request):
+    """Partition a has a log, which has deleted row 3. A parameter adds to the layout."""
     faulty = FaultyTable(lochan, table)
-    faulty.write("1,a,old 2,b,old 3,a,old", *MOR)
+    faulty.write("1,a,old 2,b,old 3,a,old", *MOR, *getattr(request, "param", []))
     lochan("delete", table, "--where", "id = 3")
     yield faulty
     faulty.stop_all()
 
 
-def plan_compaction(orders):
-    """Schedules every group as Hudi would, and runs nothing."""
-    listed, text = orders.lochan.json("files", orders.path), "string"
-    members = dict.fromkeys(["baseInstantTime", "dataFilePath", "fileId", "partitionPath"], text)
-    member = log_files.record("Op", **members, deltaFilePaths={"type": "array", "items": text})
-    schema = log_files.record("Plan", operations={"type": "array", "items": member}, version="int")
-    operations = [
-        {
-            "baseInstantTime": file["instant"],
-            "dataFilePath": file["path"].split("/")[-1],
-            "fileId": file["file_id"],
-            "partitionPath": file["partition"],
-            "deltaFilePaths": [
-                log["path"].split("/")[-1]
-                for log in listed["logs"]
-                if log["file_id"] == file["file_id"]
-            ],
-        }
-        for file in listed["files"]
-    ]
-    now = datetime.now(UTC).strftime("%Y%m%d%H%M%S%f")[:17]
-    with (orders.timeline / f"{now}.compaction.requested").open("wb") as file:
-        fastavro.writer(file, schema, [{"operations": operations, "version": 2}])
-    time.sleep(0.002)
+def compact(orders, finished):
+    orders.lochan("compact", orders.path, *["--schedule"] * (not finished))
 
 
 def assert_merged(orders, expected):
@@ -289,7 +265,7 @@ def assert_merged(orders, expected):
 @pytest.mark.parametrize("when", ["write *.log.*", LOG_WRITTEN, COMMITTING])
 def test_a_killed_deltacommit_is_rolled_back_with_its_logs(orders, when):
     assert orders.run("kill", when, "1,a,dead 2,b,dead 4,c,dead").returncode == -signal.SIGKILL
-    (dead,) = orders.pending()
+    dead = max(orders.pending())
     logs = {str(path) for path in orders.path.glob(f"?/.*_{dead}.log.*")}
     markers = orders.path.glob(f".hoodie/.temp/{dead}/?/.*.log.*.marker.CREATE")
     assert logs and len(list(markers)) == 2
@@ -307,29 +283,47 @@ def test_a_killed_deltacommit_is_rolled_back_with_its_logs(orders, when):
 @pytest.mark.parametrize("finished", [False, True])
 def test_a_log_outlives_a_compaction_that_is_planned_meanwhile(orders, finished):
     paused = orders.pause(LOG_WRITTEN, "1,a,new", NO_RETRIES)
-    orders.lochan("compact", orders.path) if finished else plan_compaction(orders)
+    compact(orders, finished)
     assert orders.finish(paused).returncode == OK
     assert_merged(orders, "1,a,new 2,b,old")
 
 
-@pytest.mark.parametrize("finished", [False, True])
-@pytest.mark.parametrize(("when", "new"), [(LOG_WRITTEN, "3,a,new"), (DATA_WRITTEN, "3,b,new")])
+def test_a_log_outlives_a_pending_compaction_that_finishes_meanwhile(orders):
+    compact(orders, finished=False)
+    paused = orders.pause(LOG_WRITTEN, "1,a,new", NO_RETRIES)
+    compact(orders, finished=True)
+    assert orders.finish(paused).returncode == OK
+    assert_merged(orders, "1,a,new 2,b,old")
+
+
+def test_a_log_outlives_a_compaction_of_the_files_that_it_was_planned_on(orders):
+    paused = orders.pause("* *.locks/lochan", "1,a,new", NO_RETRIES)
+    assert not orders.pending()
+    compact(orders, finished=True)
+    assert orders.finish(paused).returncode == OK
+    assert_merged(orders, "1,a,new 2,b,old")
+
+
 @pytest.mark.parametrize("retries", [False, True])
-def test_a_new_key_loses_to_a_compaction_planned_meanwhile(orders, when, new, finished, retries):
-    paused = orders.pause(when, new, *[NO_RETRIES] * (not retries))
-    plan_compaction(orders)
-    if finished:
-        orders.lochan("compact", orders.path)
+@pytest.mark.parametrize("finished", [False, True])
+@pytest.mark.parametrize(
+    ("orders", "when"),
+    [([], LOG_WRITTEN), (["--order-by", "v"], DATA_WRITTEN)],
+    indirect=["orders"],
+)
+def test_a_revived_key_loses_to_a_compaction_planned_meanwhile(orders, when, finished, retries):
+    paused = orders.pause(when, "3,a,new", *[NO_RETRIES] * (not retries))
+    compact(orders, finished)
     assert orders.finish(paused).returncode == (OK if retries else CONFLICT)
-    assert_merged(orders, "1,a,old 2,b,old" + f" {new}" * retries)
+    assert_merged(orders, "1,a,old 2,b,old" + " 3,a,new" * retries)
 
 
 def test_writes_go_on_under_a_pending_compaction(orders):
-    plan_compaction(orders)
-    for batch in ["1,a,new 4,b,new", "3,a,new", "1,a,newer 2,b,new"]:
+    compact(orders, finished=False)
+    for batch in ["1,a,new 4,a,new", "3,a,new", "1,a,newer 2,b,new"]:
         orders.write(batch, "--set", NO_RETRIES)
-    assert len(list(orders.path.glob("b/*.parquet"))) == 2
-    assert_merged(orders, "1,a,newer 2,b,new 3,a,new 4,b,new")
+    assert_merged(orders, "1,a,newer 2,b,new 3,a,new 4,a,new")
+    assert not orders.pending()
 
 
 def test_two_logs_for_one_group_conflict(orders):

@@ -166,6 +166,17 @@ def test_inserts_fill_small_files_and_roll_over_at_the_target(lochan, table):
     assert lochan.scan(table)["id"].sort().to_pylist() == list(range(20_300))
 
 
+@BOTH_TYPES
+def test_inserts_leave_the_files_of_a_pending_clustering_alone(lochan, table):
+    for id in range(2):
+        lochan.write("insert", table, rows([id]), *LAYOUT, "--bulk")
+    lochan("cluster", table, "--schedule")
+    lochan.write("upsert", table, rows([2]))
+    assert len(file_names(lochan, table)) == 3
+    lochan("cluster", table)
+    assert stored(lochan, table) == rows([0, 1, 2])
+
+
 def test_a_bulk_insert_leaves_small_files_alone(lochan, table):
     for id in range(3):
         lochan.write("insert", table, rows([id]), *LAYOUT, "--bulk")
