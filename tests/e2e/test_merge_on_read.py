@@ -297,7 +297,7 @@ def test_a_log_outlives_a_pending_compaction_that_finishes_meanwhile(orders):
 
 
 def test_a_log_outlives_a_compaction_of_the_files_that_it_was_planned_on(orders):
-    paused = orders.pause("* *.locks/lochan", "1,a,new", NO_RETRIES)
+    paused = orders.pause("open */a/*.parquet", "1,a,new", NO_RETRIES)
     assert not orders.pending()
     compact(orders, finished=True)
     assert orders.finish(paused).returncode == OK
