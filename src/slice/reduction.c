@@ -37,8 +37,13 @@ static void meet_row(struct reduction *reduction, struct outcome *outcome, struc
 }
 
 /* Sets `out` to NULL if the key is none of the reduction's. */
-static lochan_status find_outcome(struct reduction *reduction, struct bytes text,
-                                  struct outcome **out, lochan_error *err) {
+static lochan_status find_outcome(struct reduction *reduction, const struct column *keys,
+                                  size_t row, struct outcome **out, lochan_error *err) {
+    /* Hashing a key twice costs less than waiting for its slot. */
+    enum { LOOKAHEAD = 8 };
+    if (row + LOOKAHEAD < keys->length)
+        key_set_prefetch(reduction->keys, hash_bytes(column_bytes(keys, row + LOOKAHEAD)));
+    struct bytes text = column_bytes(keys, row);
     uint64_t hash = hash_bytes(text);
     uint32_t key = KEY_ABSENT;
     if (reduction->keys != &reduction->found)
@@ -96,7 +101,7 @@ static lochan_status reduce_deletes(struct reduction *reduction, const struct ba
     TRY(ordering_add(&reduction->ordering, NULL, deletes, &first, err));
     for (uint32_t row = 0; row < deletes->row_count; row++) {
         struct outcome *outcome;
-        TRY(find_outcome(reduction, column_bytes(deletes->columns, row), &outcome, err));
+        TRY(find_outcome(reduction, deletes->columns, row, &outcome, err));
         if (outcome)
             meet_delete(reduction, outcome,
                         reduction->ordering.field_count ? first + row : NO_ORDERING);
@@ -152,7 +157,7 @@ static lochan_status reduce_rows(struct reduction *reduction, const struct row_r
     TRY(ordering_add(&reduction->ordering, &reader->projector, rows, &first_ordering, err));
     for (uint32_t row = 0; row < rows->row_count; row++) {
         struct outcome *outcome;
-        TRY(find_outcome(reduction, column_bytes(rows->columns, row), &outcome, err));
+        TRY(find_outcome(reduction, rows->columns, row, &outcome, err));
         if (!outcome) continue;
         uint32_t record = first_record + row;
         uint32_t ordering = reader->has_ordering ? first_ordering + row : NO_ORDERING;
@@ -254,7 +259,7 @@ lochan_status reduction_add_keys(struct reduction *reduction, const struct colum
                                  lochan_error *err) {
     struct outcome *outcome;
     for (size_t row = 0; row < keys->length; row++)
-        TRY(find_outcome(reduction, column_bytes(keys, row), &outcome, err));
+        TRY(find_outcome(reduction, keys, row, &outcome, err));
     return LOCHAN_OK;
 }
 

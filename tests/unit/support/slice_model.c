@@ -1,5 +1,6 @@
 #include "support/slice_model.h"
 
+#include "base/system.h"
 #include "format/avro/schema.h"
 #include "format/log/writer.h"
 
@@ -234,13 +235,14 @@ void model_write_base(struct slice_model *model, const struct model_version *ver
 /* The content of the one block that the log writer makes of the rows. */
 static struct bytes encode_content(struct slice_model *model, struct model_block block,
                                    const struct stored_rows *stored, const char *schema) {
-    struct storage *storage = model->table.storage;
+    int descriptor;
     struct storage_writer *file;
     struct log_schemas *schemas;
     struct log_writer *writer;
     struct log_write_options options = {.instant = "1", .schema = schema, .partition_path = ""};
     OK(log_schemas_open(&schemas, NULL));
-    OK(storage_create(storage, "block", &file, NULL));
+    OK(system_scratch_file(&descriptor, NULL));
+    OK(storage_writer_from_descriptor(descriptor, "block", &file, NULL));
     OK(log_writer_open(file, &options, schemas, &writer, NULL));
     const struct column *columns = stored->batch.columns;
     if (block.as_delete_block) {
@@ -259,16 +261,15 @@ static struct bytes encode_content(struct slice_model *model, struct model_block
 
     struct storage_reader *bytes;
     struct log_reader *reader;
-    struct bytes all;
-    OK(storage_read_all(storage, "block", &model->arena, &all, NULL));
-    OK(storage_open_reader(storage, "block", &bytes, NULL));
+    OK(storage_reader_from_descriptor(descriptor, "block", &bytes, NULL));
     OK(log_open(bytes, &reader, NULL));
     assert_int_equal(log_block_count(reader), 1);
     const struct log_block *written = log_block_at(reader, 0);
-    struct bytes content = {all.data + written->content_offset, written->content_bytes};
+    size_t size = written->content_bytes;
+    uint8_t *content = arena_alloc(&model->arena, size, 1);
+    OK(storage_read_at(bytes, written->content_offset, content, size, NULL));
     log_close(reader);
-    OK(storage_discard(storage, "block", NULL));
-    return content;
+    return (struct bytes){content, size};
 }
 
 static void append_number(struct buffer *out, uint64_t number, size_t size) {
