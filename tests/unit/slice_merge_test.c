@@ -1,11 +1,9 @@
-/* Merging file slices: seeded random ones against the model, and the choice of blocks by cases. */
-#include "column/value_text.h"
+/* Seeded random file slices against the model. */
 #include "format/avro/schema.h"
 #include "slice/key_states.h"
-#include "slice/slice_reader.h"
 #include "slice/slice_rewrite.h"
 #include "support/scratch_table.h"
-#include "support/slice_model.h"
+#include "support/slice_check.h"
 
 static lochan_error error;
 static uint64_t seed, random_state;
@@ -18,13 +16,6 @@ static int below(int bound) {
     random_state = random_state * 6364136223846793005U + 1442695040888963407U;
     return (int)((random_state >> 33) % (uint64_t)bound);
 }
-
-/* All but the two that say where a row is stored. */
-static const size_t compared_columns[] = {
-    META_COMMIT_TIME, META_COMMIT_SEQNO, META_RECORD_KEY, MODEL_ID,    MODEL_MAJOR, MODEL_RANK,
-    MODEL_NAME,       MODEL_TAGS,        MODEL_COUNT,     MODEL_EXTRA, MODEL_MARKER};
-static const struct slice_projection compared = {.columns = compared_columns,
-                                                 .column_count = COUNT_OF(compared_columns)};
 
 /* ---- Random slices ---- */
 
@@ -78,69 +69,6 @@ static void make_random_slice(struct slice_model *model, void **state, int key_c
             add_random_block(model, instant, seed % 4 < 2);
         model_end_log(model, instant);
     }
-}
-
-/* ---- Comparing rows ---- */
-
-static void add_lines(struct arena *arena, const struct batch *batch, struct buffer *lines) {
-    struct buffer text = {0};
-    for (size_t i = 0; i < batch->schema->child_count; i++)
-        assert_int_equal(batch->columns[i].length, batch->row_count);
-    for (size_t row = 0; row < batch->row_count; row++) {
-        buffer_clear(&text);
-        for (size_t i = 0; i < batch->schema->child_count; i++) {
-            value_format_json(&batch->columns[i], row, &text);
-            buffer_append_byte(&text, ' ');
-        }
-        const char *line = arena_text(arena, buffer_bytes(&text));
-        buffer_append(lines, &line, sizeof line);
-    }
-    buffer_release(&text);
-}
-
-static int compare_lines(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-/* Releases both. */
-static void check_lines(struct buffer *want, struct buffer *got) {
-    size_t want_count = BUFFER_COUNT(want, char *), got_count = BUFFER_COUNT(got, char *);
-    for (size_t i = 0; i < MAX(want_count, got_count); i++) {
-        const char *wanted = i < want_count ? BUFFER_ITEMS(want, char *)[i] : "no row";
-        const char *found = i < got_count ? BUFFER_ITEMS(got, char *)[i] : "no row";
-        if (strcmp(wanted, found) != 0)
-            fail_msg("seed %d: want %s, got %s", (int)seed, wanted, found);
-    }
-    buffer_release(want);
-    buffer_release(got);
-}
-
-/* The reader must give `rows` in some order. Releases them. */
-static void check_rows(struct slice_model *model, const struct slice_source *source,
-                       const struct slice_projection *projection, struct buffer *rows) {
-    struct buffer want = {0}, got = {0};
-    struct batch batch;
-    model_batch(model, BUFFER_ITEMS(rows, struct model_row), BUFFER_COUNT(rows, struct model_row),
-                projection->columns, projection->column_count, &batch);
-    add_lines(&model->arena, &batch, &want);
-    struct slice_reader *reader;
-    check(slice_reader_open(source, projection, &reader, &error));
-    do {
-        check(slice_reader_next(reader, &batch, &error));
-        add_lines(&model->arena, &batch, &got);
-    } while (batch.row_count);
-    slice_reader_close(reader);
-    batch_release(&batch);
-    buffer_release(rows);
-    buffer_sort(&want, sizeof(char *), compare_lines);
-    buffer_sort(&got, sizeof(char *), compare_lines);
-    check_lines(&want, &got);
-}
-
-static void check_scan(struct slice_model *model, const struct slice_projection *projection) {
-    struct buffer rows = {0};
-    model_merge(model, &rows);
-    check_rows(model, &model->source, projection, &rows);
 }
 
 static size_t choose_columns(size_t columns[MODEL_COLUMN_COUNT]) {
@@ -284,7 +212,7 @@ static void check_lookup(struct slice_model *model) {
     add_lines(&model->arena, &values, &want);
     check(slice_key_values(&model->source, &chosen.lookup, columns, &values, &error));
     add_lines(&model->arena, &values, &got);
-    check_lines(&want, &got);
+    check_lines(model, &want, &got);
     batch_release(&values);
     chosen_keys_release(&chosen);
 }
@@ -416,154 +344,6 @@ static void blocks_and_base_files_span_several_batches(void **state) {
     model_release(&model);
 }
 
-/* ---- Cases ---- */
-
-static void start_case(struct slice_model *model, void **state, int key_count, int version) {
-    struct scratch_table *scratch = *state;
-    model_init(model, scratch->storage, arena_printf(&scratch->arena, "p%d", (int)++seed),
-               key_count, 1);
-    model->table.layout.version = version;
-    model_write_base(model, (struct model_version[]){{.key = 0}, {.key = 1}, {.key = 2}}, 3, false);
-}
-
-static size_t update(struct slice_model *model, int key, struct model_block block) {
-    return model_add_block(model, block, &(struct model_version){.key = key}, 1);
-}
-
-static void a_hot_key_keeps_its_greatest_row(void **state) {
-    enum { COUNT = 40000 };
-    struct slice_model model;
-    start_case(&model, state, 3, 8);
-    struct model_version *versions = arena_alloc(&model.arena, COUNT, sizeof *versions);
-    for (int i = 0; i < COUNT; i++)
-        versions[i] = (struct model_version){.key = i % 2, .major = i % 2 ? i : COUNT - i};
-    model_add_block(&model, (struct model_block){.instant = "101"}, versions, COUNT);
-    model_end_log(&model, "101");
-    check_scan(&model, &compared);
-    model_release(&model);
-}
-
-static void add_instant(struct slice_model *model, const char *name, const char *content) {
-    const char *path = storage_join(&model->arena, model->slice.partition, name);
-    check(storage_put(model->table.storage, path, bytes_of(content), STORAGE_PUBLISH_FLEETING,
-                      &error));
-    timeline_release(&model->table.timeline);
-    check(timeline_list(model->table.storage, model->slice.partition, &model->table.timeline,
-                        &error));
-}
-
-static void end_case(struct slice_model *model) {
-    timeline_release(&model->table.timeline);
-    model_release(model);
-}
-
-#define OLD "20240101000000000"
-#define DONE "20250101000000001"
-#define PENDING "20250101000000002"
-#define GONE "20250101000000003"
-#define LATER "20250101000000004"
-
-static void version_6_judges_each_block(void **state) {
-    struct slice_model model;
-    start_case(&model, state, 8, 6);
-    add_instant(&model, DONE ".deltacommit", "{}");
-    add_instant(&model, PENDING ".deltacommit.inflight", "");
-    add_instant(&model, LATER ".deltacommit", "{}");
-    update(&model, 3, (struct model_block){.instant = "20230101000000000", .is_void = true});
-    update(&model, 0, (struct model_block){.instant = OLD});
-    update(&model, 1, (struct model_block){.instant = DONE});
-    update(&model, 1, (struct model_block){.instant = PENDING, .is_void = true});
-    model_end_log(&model, "100");
-    update(&model, 0, (struct model_block){.instant = GONE, .is_void = true});
-    update(&model, 0, (struct model_block){.instant = GONE, .rollback_of = "20230101000000000"});
-    update(&model, 2, (struct model_block){.instant = LATER, .is_void = true});
-    model_end_log(&model, "100");
-    model.source.until = GONE;
-    check_scan(&model, &compared);
-    end_case(&model);
-}
-
-/* Between equal ordering values the later block wins, which shows where a block was placed. */
-static void a_log_compaction_takes_the_place_of_its_blocks(void **state) {
-    struct slice_model model;
-    start_case(&model, state, 8, 8);
-    update(&model, 3, (struct model_block){.instant = "101", .is_void = true});
-    model_end_log(&model, "101");
-    update(&model, 4,
-           (struct model_block){.instant = "103", .compacted_instants = "101", .is_void = true});
-    model_end_log(&model, "103");
-    /* The model takes the blocks in their right order; the files are then put in Hudi's. */
-    for (int key = 0; key < 3; key++)
-        update(&model, key, (struct model_block){.instant = "104", .compacted_instants = "10,103"});
-    model_end_log(&model, "104");
-    update(&model, 1, (struct model_block){.instant = "102"});
-    model_end_log(&model, "102");
-    struct log_file *files = BUFFER_ITEMS(&model.log_files, struct log_file), last = files[3];
-    memmove(files + 2, files + 1, 2 * sizeof *files);
-    files[1] = last;
-    check_scan(&model, &compared);
-    end_case(&model);
-}
-
-static void check_damage(struct slice_model *model, const char *message) {
-    struct slice_reader *reader;
-    assert_int_equal(slice_reader_open(&model->source, &compared, &reader, &error), LOCHAN_CORRUPT);
-    slice_reader_close(reader);
-    if (!strstr(error.message, message)) fail_msg("%s", error.message);
-}
-
-static void commit_bytes(struct slice_model *model, const char *name, const char *path,
-                         size_t offset, size_t size) {
-    add_instant(model, name,
-                arena_printf(&model->arena,
-                             "{\"partitionToWriteStats\": {\"\": [{\"path\": \"%s\", "
-                             "\"logOffset\": %zu, \"totalWriteBytes\": %zu}]}}",
-                             path, offset, size));
-}
-
-static void only_an_unfinished_write_may_be_torn(void **state) {
-    struct slice_model model;
-    start_case(&model, state, 8, 6);
-    size_t torn = update(
-        &model, 0, (struct model_block){.instant = PENDING, .torn_bytes = 30, .is_void = true});
-    size_t whole = update(&model, 1, (struct model_block){.instant = DONE});
-    const char *path = model_end_log(&model, "100");
-    commit_bytes(&model, DONE ".deltacommit", path, torn, whole);
-    check_scan(&model, &compared);
-    commit_bytes(&model, PENDING ".deltacommit", path, 0, torn);
-    check_damage(&model, "log.0 is damaged at byte 0, in what the completed write " PENDING);
-    end_case(&model);
-
-    start_case(&model, state, 8, 8);
-    update(&model, 0, (struct model_block){.instant = DONE, .torn_bytes = 1});
-    model_end_log(&model, DONE);
-    check_damage(&model, "log.0 is damaged at byte 0");
-    end_case(&model);
-
-    start_case(&model, state, 8, 8);
-    path = model_end_log(&model, DONE);
-    check_scan(&model, &compared);
-    commit_bytes(&model, DONE ".deltacommit", path, 0, 900);
-    check_damage(&model, "log.0 is damaged at byte 0");
-    end_case(&model);
-}
-
-static void a_partial_update_without_ordering_always_applies(void **state) {
-    struct slice_model model;
-    start_case(&model, state, 3, 8);
-    model_add_block(&model, (struct model_block){.instant = "101"},
-                    &(struct model_version){.key = 1, .major = 5}, 1);
-    /* The model compares the values that the rows have anyway; the block does not hold them. */
-    unsigned columns = ((1U << MODEL_MAJOR) - 1) | 1U << MODEL_COUNT;
-    model_add_block(&model, (struct model_block){.instant = "101", .partial_columns = columns},
-                    (struct model_version[]){{.key = 0}, {.key = 1, .major = 5}}, 2);
-    model_add_block(&model, (struct model_block){.instant = "101"},
-                    &(struct model_version){.key = 1, .major = 4}, 1);
-    model_end_log(&model, "101");
-    check_scan(&model, &compared);
-    end_case(&model);
-}
-
 /* ---- Without memory ---- */
 
 struct attempt {
@@ -613,11 +393,6 @@ int main(void) {
         SCRATCH_TABLE_TEST(random_slices_merge_as_the_model_does),
         SCRATCH_TABLE_TEST(a_small_budget_changes_no_row),
         SCRATCH_TABLE_TEST(blocks_and_base_files_span_several_batches),
-        SCRATCH_TABLE_TEST(a_hot_key_keeps_its_greatest_row),
-        SCRATCH_TABLE_TEST(version_6_judges_each_block),
-        SCRATCH_TABLE_TEST(a_log_compaction_takes_the_place_of_its_blocks),
-        SCRATCH_TABLE_TEST(only_an_unfinished_write_may_be_torn),
-        SCRATCH_TABLE_TEST(a_partial_update_without_ordering_always_applies),
         SCRATCH_TABLE_TEST(every_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
