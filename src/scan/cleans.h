@@ -5,9 +5,6 @@
 #include "table/file_view.h"
 #include "table/history.h"
 
-#define CLEANED_MEANWHILE                                                                          \
-    "was cleaned or removed during the scan. Scan again, or let the table keep more commits"
-
 struct clean_list {
     struct storage *storage;
     struct timeline timeline; /* listed afresh */
@@ -41,5 +38,13 @@ lochan_status cleans_visit(const struct clean_list *list, cleaned_file_visitor v
 lochan_status cleans_earliest_readable(const struct clean_list *list, const struct table *table,
                                        struct view_time time, char out[INSTANT_TEXT_BYTES],
                                        lochan_error *err);
+
+/* The error for a file that went after the scan had begun. */
+static inline lochan_status cleans_took(const char *path, lochan_error *err) {
+    return error_set(err, LOCHAN_IO,
+                     "%s was cleaned or removed during the scan. Scan again, or let the table keep "
+                     "more commits",
+                     path);
+}
 
 #endif

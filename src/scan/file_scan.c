@@ -8,32 +8,33 @@ uint64_t scan_memory_share(const struct table *table) {
     return table->settings.memory_bytes / 2 / pool_thread_count(table->context->pool);
 }
 
-/* A table without meta fields has its record keys computed, so statistics say nothing of them. */
-static bool statistics_apply(const struct table *table, const struct condition *condition) {
-    for (size_t i = 0; !table->layout.has_meta_fields && i < condition->column_count; i++)
-        if (condition->columns[i] == META_RECORD_KEY) return false;
-    return true;
-}
-
 /* The merge puts back each row that a log changes, and the condition is tested after it. So
  * ruling out a row's newer version never uncovers an older one. */
 static lochan_status choose_rows(void *argument, struct parquet_reader *base, const size_t *sources,
                                  struct buffer *ranges, lochan_error *err) {
     const struct file_scan *scan = argument;
     const struct condition *condition = scan->selection->condition;
-    if (condition && statistics_apply(scan->plan->table, condition))
-        return prune_rows(base, condition, sources, ranges, err);
-    struct row_range first = {0, parquet_footer(base)->row_count};
-    if (!condition) first.end = MIN(first.end, scan->wanted_rows);
+    if (condition) return prune_rows(base, condition, sources, ranges, err);
+    struct row_range first = {0, MIN(parquet_footer(base)->row_count, scan->wanted_rows)};
     buffer_clear(ranges);
     if (first.end) buffer_append(ranges, &first, sizeof first);
     return buffer_status(ranges, err);
 }
 
+static bool is_gone(const struct file_scan *scan, const char *path) {
+    struct storage_entry entry;
+    return storage_stat(scan->plan->table->storage, path, &entry, NULL) == LOCHAN_NOT_FOUND;
+}
+
 static lochan_status explain_loss(const struct file_scan *scan, lochan_status status,
                                   lochan_error *err) {
-    if (status != LOCHAN_NOT_FOUND) return status;
-    return error_wrap(err, status, "a file of group %s " CLEANED_MEANWHILE, scan->slice->file_id);
+    if (status != LOCHAN_NOT_FOUND && status != LOCHAN_IO) return status;
+    const struct file_slice *slice = scan->slice;
+    for (size_t i = 0; i <= slice->log_count; i++) {
+        const char *path = i < slice->log_count ? slice->logs[i].path : slice->path;
+        if (path && is_gone(scan, path)) return cleans_took(path, err);
+    }
+    return status;
 }
 
 lochan_status file_scan_open(struct file_scan *scan, const struct scan_plan *plan,

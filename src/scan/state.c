@@ -58,7 +58,7 @@ struct audit {
     /* The state's replacecommits are read from the last one back, as far as needed. */
     struct instant_list unread;
     struct name_set replaced;
-    const char *lost_path; /* of a cleaned file that the state needs */
+    bool has_loss; /* the state needs a cleaned file */
 };
 
 static int compare_to_slice(const void *left, const void *right) {
@@ -134,26 +134,23 @@ static lochan_status audit_file(void *argument, const struct cleaned_file *file,
         return LOCHAN_OK;
     const char *partition = file->group.partition;
     struct name_list partitions = {&partition, 1};
-    bool needed = false;
     TRY(prune_in_scope(audit->table, audit->scope, &partitions, err));
-    if (partitions.count) TRY(is_needed(audit, file, &needed, err));
-    if (!needed) return LOCHAN_OK;
-    audit->lost_path = storage_join(&audit->scratch, file->group.partition, file->name);
-    return audit->lost_path ? LOCHAN_REFUSED : error_no_memory(err);
+    if (partitions.count) TRY(is_needed(audit, file, &audit->has_loss, err));
+    return audit->has_loss ? cleans_took(file->name, err) : LOCHAN_OK;
 }
 
-static lochan_status refuse(const struct audit *audit, const struct clean_list *cleans,
-                            lochan_error *err) {
-    struct view_time time = audit->state->time;
+/* Refuses a time that is earlier than cleaning allows; otherwise the failure stands. */
+static lochan_status explain(const struct table *table, struct view_time time,
+                             const struct clean_list *cleans, lochan_status failure,
+                             lochan_error *err) {
     const char *at = view_time_bound(time);
     char earliest[INSTANT_TEXT_BYTES] = "";
-    if (at) TRY(cleans_earliest_readable(cleans, audit->table, time, earliest, err));
-    if (!is_after(earliest, at))
-        return error_set(err, LOCHAN_NOT_FOUND, "%s " CLEANED_MEANWHILE, audit->lost_path);
+    if (at) TRY(cleans_earliest_readable(cleans, table, time, earliest, err));
+    if (!is_after(earliest, at)) return failure;
     return error_set(err, LOCHAN_REFUSED,
-                     "the table as it was at %s can no longer be read: %s has been cleaned. The "
-                     "earliest readable time is %s",
-                     at, audit->lost_path, earliest);
+                     "the table as it was at %s can no longer be read, because some of its files "
+                     "have been cleaned. The earliest readable time is %s",
+                     at, earliest);
 }
 
 /* Version 6 archives its cleans where they are not read. */
@@ -173,12 +170,16 @@ static lochan_status check_cleans_known(const struct table *table, struct view_t
 lochan_status state_list(const struct table *table, const struct state_scope *scope,
                          struct arena *arena, struct table_state *state, lochan_error *err) {
     TRY(check_cleans_known(table, state->time, err));
-    TRY(list_slices(table, scope, arena, state, err));
+    /* A listing can itself notice that a file of one of the latest commits is missing. */
+    lochan_status listed = list_slices(table, scope, arena, state, err);
+    if (listed != LOCHAN_CORRUPT && listed != LOCHAN_NOT_FOUND) TRY(listed);
     struct audit audit = {.table = table, .scope = scope, .state = state};
     struct clean_list cleans;
     lochan_status status = cleans_list(table, state->time, &cleans, err);
-    if (status == LOCHAN_OK) status = cleans_visit(&cleans, audit_file, &audit, err);
-    if (audit.lost_path) status = refuse(&audit, &cleans, err);
+    bool may_explain = status == LOCHAN_OK && listed != LOCHAN_OK;
+    if (status == LOCHAN_OK)
+        status = may_explain ? listed : cleans_visit(&cleans, audit_file, &audit, err);
+    if (may_explain || audit.has_loss) status = explain(table, state->time, &cleans, status, err);
     cleans_release(&cleans);
     name_set_release(&audit.replaced);
     arena_release(&audit.scratch);
