@@ -1,10 +1,8 @@
-"""scan and delete --where, against DuckDB for conditions and hudi-rs for other writers' tables."""
+"""scan and delete --where, against DuckDB."""
 
 import datetime as dt
-import json
 import random
 import shutil
-import zipfile
 from decimal import Decimal
 
 import duckdb
@@ -286,49 +284,3 @@ def test_a_table_without_its_partition_columns_is_refused(lochan, table):
     with (table / ".hoodie" / "hoodie.properties").open("a") as properties:
         properties.write("hoodie.datasource.write.drop.partition.columns=true\n")
     assert "drop.partition.columns" in lochan("scan", table, status=3).stderr
-
-
-CORPUS_TABLES = [
-    "v8_complexkeygen_hivestyle",
-    "v8_nonpartitioned",
-    "v8_simplekeygen_hivestyle_no_metafields",
-    "v9_timebasedkeygen_epochmillis",
-    "v9_timebasedkeygen_nonhivestyle",
-    "v9_txns_complex_meta",
-    "v9_txns_nonpart_meta",
-    "v9_txns_nonpart_nometa",
-    "v9_txns_simple_meta",
-    "v9_txns_simple_nometa",
-    "v9_txns_simple_overwrite",
-]
-
-
-def unpack(corpus, name, folder):
-    with zipfile.ZipFile(corpus / "hudi-tables" / f"cow-{name}.zip") as archive:
-        archive.extractall(folder)
-    return folder / name
-
-
-def spelled(rows):
-    return sorted(json.dumps(row, default=str, sort_keys=True) for row in rows)
-
-
-@pytest.mark.parametrize("name", CORPUS_TABLES)
-def test_other_writers_tables_read_as_in_hudi_rs(lochan, corpus, hudi_rs, name):
-    table = unpack(corpus, name, lochan.folder)
-    wanted = hudi_rs(table, meta=True)
-    assert wanted.num_rows
-    meta = [] if "no_metafields" in name else ["--meta"]
-    assert spelled(lochan.scan(table, *meta).to_pylist()) == spelled(wanted.to_pylist())
-    for field in wanted.schema:
-        value = wanted[field.name][-1].as_py()
-        if value is None or pa.types.is_nested(field.type) or pa.types.is_binary(field.type):
-            continue
-        found = lochan.scan(table, *meta, "--where", f"{field.name} = '{value}'")
-        same = [row for row in wanted.to_pylist() if row[field.name] == value]
-        assert spelled(found.to_pylist()) == spelled(same), field.name
-
-
-def test_an_empty_table_has_columns_and_no_rows(lochan, corpus):
-    rows = lochan.scan(unpack(corpus, "v8_empty", lochan.folder))
-    assert rows.num_rows == 0 and "id" in rows.column_names

@@ -6,8 +6,8 @@ import zlib
 import fastavro
 import pyarrow as pa
 import pytest
-from relay import ADOPT, rows_of
 from corpus_tables import unpack
+from relay import ADOPT, rows_of
 from table_files import (
     WRITE,
     disown,
