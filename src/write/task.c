@@ -60,7 +60,7 @@ static lochan_status announce_likely_files(struct task_runner *runner, lochan_er
         for (size_t file = 0; file < task->file_count; file++)
             TRY_OR_DONE(name_file(task, runner->format->instant, &task->files[file]->file, err));
         if (task->file_count == 0) TRY_OR_DONE(name_file(task, runner->format->instant, NULL, err));
-        buffer_append_bytes(&all, buffer_bytes(&task->stats));
+        if (task->stats.data) buffer_append_bytes(&all, buffer_bytes(&task->stats));
     }
     TRY_OR_DONE(buffer_status(&all, err));
     if (all.size)
