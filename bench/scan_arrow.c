@@ -16,7 +16,7 @@ static uint64_t value_at(const char *format, const struct ArrowArray *column, in
     const int32_t *narrow = column->buffers[1];
     const uint64_t *wide = column->buffers[1];
     if (*format == 'u' || *format == 'z') return (uint64_t)(narrow[row + 1] - narrow[row]);
-    if (*format == 'i' || strcmp(format, "tdD") == 0) return (uint64_t)(int64_t)narrow[row];
+    if (*format == 'i' || format[1] == 'd') return (uint64_t)(int64_t)narrow[row];
     return wide[*format == 'd' ? 2 * row : row];
 }
 

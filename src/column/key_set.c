@@ -52,3 +52,13 @@ lochan_status key_set_add(struct key_set *set, struct bytes key, uint64_t hash, 
     *number = (uint32_t)*slot - 1;
     return LOCHAN_OK;
 }
+
+lochan_status key_sieve_make(const struct key_set *set, struct key_sieve *out, lochan_error *err) {
+    enum { BITS_A_SLOT = 8 };
+    out->mask = (uint32_t)MIN((set->slot_mask + 1) * BITS_A_SLOT - 1, UINT32_MAX);
+    out->bits = mem_calloc(out->mask / 8 + 1, 1);
+    if (!out->bits) return error_no_memory(err);
+    for (size_t i = 0; i <= set->slot_mask; i++)
+        if (set->slots[i]) bit_set(out->bits, set->slots[i] >> 32 & out->mask);
+    return LOCHAN_OK;
+}

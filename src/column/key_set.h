@@ -43,4 +43,16 @@ static inline uint32_t key_set_find(const struct key_set *set, struct bytes key,
     return (uint32_t)*key_set_slot(set, key, hash) - 1;
 }
 
+/* A few bits for each key of a set, which turn most other keys away without a branch. */
+struct key_sieve {
+    uint8_t *bits; /* free it with mem_free */
+    uint32_t mask;
+};
+
+lochan_status key_sieve_make(const struct key_set *set, struct key_sieve *out, lochan_error *err);
+
+static inline bool key_sieve_passes(struct key_sieve sieve, uint64_t hash) {
+    return bit_get(sieve.bits, hash >> 32 & sieve.mask);
+}
+
 #endif

@@ -33,6 +33,14 @@ static void discard_batches(struct buffer *batches) {
     buffer_clear(batches);
 }
 
+/* Buffers that leave with each batch would otherwise be grown, and copied, again and again. */
+static void reserve_like(struct column *column, const struct column *like) {
+    if (like->values.size) buffer_reserve(&column->values, like->values.size / 8 * 9);
+    if (like->offsets.size) buffer_reserve(&column->offsets, like->offsets.size / 8 * 9);
+    for (size_t i = 0; i < column->field->child_count; i++)
+        reserve_like(&column->children[i], &like->children[i]);
+}
+
 static lochan_status hold(struct ordered_sink *sink, struct batch *rows, struct held_rows *held,
                           lochan_error *err) {
     (void)sink;
@@ -40,7 +48,10 @@ static lochan_status hold(struct ordered_sink *sink, struct batch *rows, struct 
     if (!kept) return error_no_memory(err);
     *kept = *rows;
     held->size_bytes += batch_size_bytes(kept);
-    return batch_init(rows, kept->schema, err);
+    TRY(batch_init(rows, kept->schema, err));
+    for (size_t i = 0; i < rows->schema->child_count; i++)
+        reserve_like(&rows->columns[i], &kept->columns[i]);
+    return batch_status(rows, err);
 }
 
 static lochan_status deliver(struct ordered_sink *sink, struct held_rows *held, lochan_error *err) {

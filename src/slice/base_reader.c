@@ -62,17 +62,20 @@ lochan_status base_match_keys(void *argument, const struct column *stored, uint6
     /* Hashing a stride of keys before probing lets the cache misses of a large set overlap. */
     enum { STRIDE = 32 };
     const struct key_search *search = argument;
+    const struct key_sieve sieve = search->sieve;
     for (size_t begin = 0; begin < stored->length; begin += STRIDE) {
         uint64_t hashes[STRIDE];
-        size_t count = MIN(STRIDE, stored->length - begin);
-        for (size_t i = 0; i < count; i++) {
-            hashes[i] = hash_bytes(column_bytes(stored, begin + i));
-            key_set_prefetch(search->keys, hashes[i]);
+        size_t rows[STRIDE], count = 0;
+        for (size_t row = begin; row < MIN(begin + STRIDE, stored->length); row++) {
+            rows[count] = row;
+            hashes[count] = hash_bytes(column_bytes(stored, row));
+            count += !sieve.bits || key_sieve_passes(sieve, hashes[count]);
         }
+        for (size_t i = 0; i < count; i++) key_set_prefetch(search->keys, hashes[i]);
         for (size_t i = 0; i < count; i++) {
             struct base_match match = {
-                first + begin + i,
-                key_set_find(search->keys, column_bytes(stored, begin + i), hashes[i])};
+                first + rows[i],
+                key_set_find(search->keys, column_bytes(stored, rows[i]), hashes[i])};
             if (match.key != KEY_ABSENT) buffer_append(search->matches, &match, sizeof match);
         }
     }

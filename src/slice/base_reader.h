@@ -31,6 +31,7 @@ struct base_match {
 struct key_search {
     const struct key_set *keys;
     struct buffer *matches; /* struct base_match */
+    struct key_sieve sieve; /* of `keys`; may be zeroed */
 };
 
 /* A key_visitor, whose argument is a struct key_search. */

@@ -59,13 +59,17 @@ done:
 
 static lochan_status find_base_rows(struct decision *decision, lochan_error *err) {
     struct merge *merge = decision->merge;
-    struct key_search search = {decision->reduction.keys, &decision->matches};
+    struct key_search search = {.keys = decision->reduction.keys, .matches = &decision->matches};
     if (!merge->source.slice->path || key_set_count(search.keys) == 0) return LOCHAN_OK;
     TRY(merge_open_base(merge, err));
-    if (!merge->source.table->layout.has_meta_fields)
-        return match_computed_keys(merge, &search, err);
+    TRY(key_sieve_make(search.keys, &search.sieve, err));
     struct row_range all = {0, parquet_footer(merge->base)->row_count};
-    return base_visit_keys(merge->base, &all, 1, base_match_keys, &search, err);
+    lochan_status status =
+        merge->source.table->layout.has_meta_fields
+            ? base_visit_keys(merge->base, &all, 1, base_match_keys, &search, err)
+            : match_computed_keys(merge, &search, err);
+    mem_free(search.sieve.bits);
+    return status;
 }
 
 /* Sets `record` if the key is edited. */
