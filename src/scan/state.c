@@ -145,8 +145,9 @@ static lochan_status explain(const struct table *table, struct view_time time,
                              lochan_error *err) {
     const char *at = view_time_bound(time);
     char earliest[INSTANT_TEXT_BYTES] = "";
-    if (at) TRY(cleans_earliest_readable(cleans, table, time, earliest, err));
-    if (!is_after(earliest, at)) return failure;
+    if (!at || cleans_earliest_readable(cleans, table, time, earliest, NULL) != LOCHAN_OK ||
+        !is_after(earliest, at))
+        return failure;
     return error_set(err, LOCHAN_REFUSED,
                      "the table as it was at %s can no longer be read, because some of its files "
                      "have been cleaned. The earliest readable time is %s",
@@ -173,12 +174,16 @@ lochan_status state_list(const struct table *table, const struct state_scope *sc
     /* A listing can itself notice that a file of one of the latest commits is missing. */
     lochan_status listed = list_slices(table, scope, arena, state, err);
     if (listed != LOCHAN_CORRUPT && listed != LOCHAN_NOT_FOUND) TRY(listed);
+    /* Its message must outlast the search for a reason, which may meet absent files. */
+    lochan_error *search_err = listed == LOCHAN_OK ? err : NULL;
     struct audit audit = {.table = table, .scope = scope, .state = state};
     struct clean_list cleans;
-    lochan_status status = cleans_list(table, state->time, &cleans, err);
+    lochan_status status = cleans_list(table, state->time, &cleans, search_err);
     bool may_explain = status == LOCHAN_OK && listed != LOCHAN_OK;
-    if (status == LOCHAN_OK)
-        status = may_explain ? listed : cleans_visit(&cleans, audit_file, &audit, err);
+    if (listed != LOCHAN_OK)
+        status = listed;
+    else if (status == LOCHAN_OK)
+        status = cleans_visit(&cleans, audit_file, &audit, err);
     if (may_explain || audit.has_loss) status = explain(table, state->time, &cleans, status, err);
     cleans_release(&cleans);
     name_set_release(&audit.replaced);
