@@ -1,11 +1,16 @@
 /* The names of base files and logs. */
 #include "table/file_view.h"
 
-#define DIGITS "0123456789"
+/* A listing parses thousands of names, and on runs this short strspn is the slower. */
+static size_t count_digits(const char *text) {
+    size_t count = 0;
+    while (text[count] >= '0' && text[count] <= '9') count++;
+    return count;
+}
 
 /* Takes the digits of an instant time, and returns what follows them; or NULL. */
 static const char *take_instant(const char *text, char instant[INSTANT_TEXT_BYTES]) {
-    size_t length = strspn(text, DIGITS);
+    size_t length = count_digits(text);
     if (!length || length >= INSTANT_TEXT_BYTES) return NULL;
     memcpy(instant, text, length);
     instant[length] = '\0';
@@ -26,7 +31,7 @@ bool base_file_parse_name(const char *name, struct base_file_name *out) {
 static const char *skip_write_token(const char *text) {
     for (int part = 0; part < 3; part++) {
         if (part && *text++ != '-') return NULL;
-        size_t length = strspn(text, DIGITS);
+        size_t length = count_digits(text);
         if (!length) return NULL;
         text += length;
     }
@@ -42,7 +47,7 @@ bool log_file_parse_name(const char *name, struct log_file_name *out) {
     const char *rest = take_instant(name + id_length + 1, out->instant);
     if (!rest || strncmp(rest, ".log.", 5) != 0) return false;
     rest += 5;
-    size_t digits = strspn(rest, DIGITS);
+    size_t digits = count_digits(rest);
     if (!digits || digits > 18) return false;
     while (digits--) out->version = out->version * 10 + (uint64_t)(*rest++ - '0');
     if (!*rest) return true;

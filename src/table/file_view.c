@@ -42,13 +42,13 @@ struct group_files {
     struct buffer bases, logs; /* struct group_file */
     /* For current slices: the time of the newest visible base file so far, or "". */
     char base_instant[INSTANT_TEXT_BYTES];
+    /* It stands for the logs from before this time, which is "" until a log needs it. */
+    char settled_before[INSTANT_TEXT_BYTES];
 };
 
 struct folder {
     struct lister *lister;
     enum slices_wanted wanted;
-    bool has_asked_history;
-    const char *archived_until; /* no archived write completed later; may be NULL */
     struct name_set file_ids;
     struct buffer groups; /* struct group_files, by the number of their id */
 };
@@ -72,27 +72,25 @@ static lochan_status find_group(struct folder *folder, struct bytes file_id,
 
 /* A folder can hold a day's versions, thousands of files. Most are dropped here, as they are
  * listed, because a base file that has been seen already stands for them. */
-static lochan_status is_superseded(struct folder *folder, struct group_files *group, bool is_log,
+static lochan_status is_superseded(struct lister *lister, struct group_files *group, bool is_log,
                                    const char *instant, bool *out) {
-    struct lister *lister = folder->lister;
-    const struct timeline *timeline = &lister->table->timeline;
     *out = strcmp(instant, group->base_instant) < 0;
     if (!is_log && !*out) {
         bool visible;
         TRY(lister_sees(lister, instant, &visible));
-        if (visible) memcpy(group->base_instant, instant, strlen(instant) + 1);
+        if (!visible) return LOCHAN_OK;
+        memcpy(group->base_instant, instant, strlen(instant) + 1);
+        group->settled_before[0] = '\0';
     }
     if (!is_log || !*out) return LOCHAN_OK;
     /* A log may have completed after a base file that was begun after it. */
-    *out = false;
-    if (strcmp(instant, timeline->start) >= 0) return LOCHAN_OK;
-    if (!folder->has_asked_history)
-        TRY(history_last_completion(lister->table->storage, timeline, &folder->archived_until,
-                                    lister->err));
-    folder->has_asked_history = true;
-    *out =
-        folder->archived_until && strcmp(folder->archived_until, group->base_instant) < 0 &&
-        (strcmp(instant, timeline->instants->time) < 0 || !timeline_find_write(timeline, instant));
+    if (!group->settled_before[0]) {
+        const char *time;
+        TRY(history_settled_before(lister->table->storage, &lister->table->timeline,
+                                   group->base_instant, &time, lister->err));
+        memcpy(group->settled_before, time, strlen(time) + 1);
+    }
+    *out = strcmp(instant, group->settled_before) < 0;
     return LOCHAN_OK;
 }
 
@@ -110,7 +108,7 @@ static lochan_status add_file(void *argument, const struct storage_entry *entry)
     bool superseded = false;
     TRY(find_group(folder, is_log ? log.file_id : base.file_id, &group));
     if (folder->wanted == CURRENT_SLICES)
-        TRY(is_superseded(folder, group, is_log, instant, &superseded));
+        TRY(is_superseded(folder->lister, group, is_log, instant, &superseded));
     if (superseded) return LOCHAN_OK;
 
     struct group_file file = {.name = arena_strdup(&folder->lister->scratch, entry->name)};

@@ -202,6 +202,11 @@ static bool precedes(const struct timeline *timeline, const struct instant *inst
     return strcmp(instant->time, timeline->start) < 0 && !timeline_find(timeline, instant);
 }
 
+/* Whether all of the file's instants are known to have. */
+static bool completed_before(const struct history_file *file, const char *time) {
+    return file->last_completion && strcmp(file->last_completion, time) < 0;
+}
+
 struct range_question {
     struct time_range requested, completed;
     struct buffer found; /* struct instant */
@@ -265,21 +270,28 @@ done:
     return status;
 }
 
-static lochan_status find_last_completion(const struct search *search, void *argument) {
+struct settled_question {
+    const char *bound;
+    const char **time;
+};
+
+static lochan_status find_settled(const struct search *search, void *argument) {
+    const struct settled_question *question = argument;
     const struct manifest *manifest = &search->history->manifest;
-    const char **out = (const char **)argument;
-    *out = "";
-    for (size_t i = 0; i < manifest->count && *out; i++) {
-        const char *completion = manifest->files[i].last_completion;
-        if (!completion || strcmp(completion, *out) > 0) *out = completion;
+    for (size_t i = 0; i < manifest->count; i++) {
+        const struct history_file *file = &manifest->files[i];
+        if (!completed_before(file, question->bound) && strcmp(file->first, *question->time) < 0)
+            *question->time = file->first;
     }
     return LOCHAN_OK;
 }
 
-lochan_status history_last_completion(struct storage *storage, const struct timeline *timeline,
-                                      const char **out, lochan_error *err) {
-    *out = NULL;
-    return ask(storage, timeline, find_last_completion, (void *)out, err);
+lochan_status history_settled_before(struct storage *storage, const struct timeline *timeline,
+                                     const char *bound, const char **out, lochan_error *err) {
+    const struct instant *first = timeline->instants, *end = first + timeline->count;
+    while (first < end && !instant_makes_files(first)) first++;
+    *out = first < end && strcmp(first->time, bound) < 0 ? first->time : bound;
+    return ask(storage, timeline, find_settled, &(struct settled_question){bound, out}, err);
 }
 
 struct action_question {
@@ -344,9 +356,7 @@ static lochan_status locate(const struct search *search, void *argument) {
     for (size_t i = history->manifest.count; i-- && !question->found;) {
         const struct history_file *file = &history->manifest.files[i];
         if (strcmp(time, file->last) > 0 || strcmp(time, file->first) < 0) continue;
-        if (question->bound && file->last_completion &&
-            strcmp(file->last_completion, question->bound) < 0)
-            continue;
+        if (question->bound && completed_before(file, question->bound)) continue;
         TRY(load_index(search, i));
         question->file = i;
         question->found =

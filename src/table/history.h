@@ -3,7 +3,7 @@
  * columns that can hold the answer, once.
  *
  * Answers complete the `timeline` that they are asked of, however much has been archived since it
- * was listed: they leave out what it holds, and what completed after it. Instants belong to it. */
+ * was listed: they hold only what came before its start. Instants and times belong to it. */
 #ifndef LOCHAN_TABLE_HISTORY_H
 #define LOCHAN_TABLE_HISTORY_H
 
@@ -31,9 +31,10 @@ lochan_status history_list(struct storage *storage, const struct timeline *timel
 lochan_status history_completion(struct storage *storage, const struct timeline *timeline,
                                  const char *time, const char **out, lochan_error *err);
 
-/* A time at or before which every archived instant completed, if the manifest tells; else NULL. */
-lochan_status history_last_completion(struct storage *storage, const struct timeline *timeline,
-                                      const char **out, lochan_error *err);
+/* A time such that every write requested before it completed before `bound`: the latest that the
+ * manifest alone can vouch for. It may be `bound` itself. */
+lochan_status history_settled_before(struct storage *storage, const struct timeline *timeline,
+                                     const char *bound, const char **out, lochan_error *err);
 
 /* When an archived write completed, but NULL if it completed before `bound`, which is mostly known
  * without opening a file. */
