@@ -82,8 +82,9 @@ static lochan_status flush_rows(struct archive_file *file, lochan_error *err) {
     for (size_t i = 0; i < completions->length; i++) {
         struct bytes time = column_bytes(completions, i);
         if (!time.size) time = column_bytes(&rows->columns[HISTORY_TIME], i);
-        if (bytes_compare(time, bytes_of(file->last_completion)) > 0)
-            (void)snprintf(file->last_completion, INSTANT_TEXT_BYTES, "%.*s", BYTES_QUOTED(time));
+        if (bytes_compare(time, bytes_of(file->last_completion)) <= 0) continue;
+        memset(file->last_completion, 0, INSTANT_TEXT_BYTES);
+        memcpy(file->last_completion, time.data, MIN(time.size, INSTANT_TEXT_BYTES - 1));
     }
     struct parquet_input inputs[HISTORY_COLUMN_COUNT];
     for (size_t i = 0; i < HISTORY_COLUMN_COUNT; i++)
@@ -145,8 +146,10 @@ lochan_status archive_file_add_all(struct archive_file *file, const struct histo
     struct parquet_reader *reader;
     TRY(history_file_open(file->table->storage, file->manifest, from, &reader, err));
     struct bytes digests = parquet_find_key_value(reader, HISTORY_BATCH_DIGESTS);
-    file->lacks_digests |= !digests.data;
-    buffer_append_bytes(&file->digests, digests);
+    if (digests.data)
+        buffer_append_bytes(&file->digests, digests);
+    else
+        file->lacks_digests = true;
     struct parquet_column *columns[HISTORY_COLUMN_COUNT] = {0};
     lochan_status status;
     for (enum history_column i = 0; i < HISTORY_COLUMN_COUNT; i++)

@@ -19,6 +19,7 @@ static const struct feature features[] = {
     {"hoodie.table.base.file.format", "PARQUET", "base files other than Parquet", USE_READ},
     {"hoodie.table.multiple.base.file.formats.enable", "false", "several file formats", USE_READ},
     {"hoodie.bootstrap.base.path", NULL, "bootstrapped files", USE_READ},
+    {"hoodie.timeline.history.path", "history", "its history in another folder", USE_READ},
     {"hoodie.datasource.write.drop.partition.columns", "false", "dropped partition columns",
      USE_READ},
     {"hoodie.table.partial.update.mode", "NONE", "a partial-update mode", USE_MERGE},

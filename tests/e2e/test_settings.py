@@ -347,6 +347,7 @@ def test_the_shape_of_another_writers_lists_is_learnt(lochan, table):
         ({"hoodie.table.metadata.partitions": "files"}, "metadata table", True),
         ({"hoodie.table.cdc.enabled": "true"}, "change data capture", True),
         ({"hoodie.bootstrap.base.path": "/old"}, "bootstrap", False),
+        ({"hoodie.timeline.history.path": "old"}, "history in another folder", False),
         ({"hoodie.populate.meta.fields": "false"}, "no meta fields", True),
         ({WRITE + "drop.partition.columns": "true"}, "dropped partition columns", False),
         ({"hoodie.compaction.payload.class": "com.example.Sum"}, "custom payload", True),
