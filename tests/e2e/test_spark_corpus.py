@@ -88,3 +88,13 @@ def test_hudi_1_1_finds_a_single_key_field_of_version_9(lochan, spark_11, table)
     assert lochan.write("upsert", table, rows)["updated"] == 2
     assert lochan.json("describe", table)["rows"] == 2
     compare(lochan, spark_11, table)
+
+
+@pytest.mark.parametrize("name", ["cow-v9_txns_simple_nometa", "mor-v9_txns_complex_nometa"])
+def test_sparks_version_9_table_takes_our_write(lochan, spark_11, corpus, name):
+    table = unpack(corpus, name, lochan.folder)
+    theirs, rows = properties(table), lochan.scan(table)
+    done = lochan.write("upsert", table, rows, "--index=simple", "--timeline-zone=UTC")
+    assert (done["updated"], done["inserted"]) == (rows.num_rows, 0)
+    assert theirs.items() <= properties(table).items()
+    compare(lochan, spark_11, table)
