@@ -332,3 +332,12 @@ def test_two_logs_for_one_group_conflict(orders):
     assert orders.finish(paused).returncode == CONFLICT
     assert orders.rows() == "1,a,old 2,b,old 3,a,second"
     orders.assert_tidy()
+
+
+def test_a_log_loses_to_a_clustering_and_is_planned_again(orders):
+    orders.write("4,a,old")
+    paused = orders.pause(LOG_WRITTEN, "1,a,new")
+    orders.lochan("cluster", orders.path)
+    assert orders.finish(paused).returncode == OK
+    assert_merged(orders, "1,a,new 2,b,old 4,a,old")
+    assert len(list(orders.timeline.glob("*.replacecommit"))) == 1
