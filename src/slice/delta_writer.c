@@ -78,6 +78,8 @@ lochan_status delta_writer_delete(struct delta_writer *writer, const struct colu
                                   const struct column *ordering, lochan_error *err) {
     struct log_deletes deletes = {keys, &ordering, ordering != NULL};
     writer->stat->deletes += keys->length;
+    /* hudi-rs refuses a block that has both ordered and unconditional deletes. */
+    TRY(log_writer_finish(writer->log, err));
     return log_writer_delete(writer->log, &deletes, NULL, keys->length, err);
 }
 

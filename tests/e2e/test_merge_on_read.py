@@ -94,6 +94,11 @@ def test_changes_go_to_one_log_and_losers_nowhere(stored):
     assert {name: stat[name] for name in expected} == expected
 
 
+def test_hudi_rs_reads_a_log_with_every_kind_of_change(stored, hudi_rs):
+    stored.write([delete(1), delete(2, 30), row(3, 21, "new")])
+    assert hudi_rs(stored.path).to_pylist() == stored.rows() == [row(3, 21, "new")]
+
+
 def test_new_keys_fill_a_base_file_only_if_it_has_no_logs(stored):
     stored.write([row(1, 21), row(4, 1)])
     assert [stat["numWrites"] for stat in stored.stats()] == [4] and not stored.logs()

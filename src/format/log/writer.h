@@ -47,7 +47,8 @@ lochan_status log_writer_delete(struct log_writer *writer, const struct log_dele
 /* About the size that the file would have if it were finished now. */
 uint64_t log_writer_size_bytes(const struct log_writer *writer);
 
-/* Writes the last block. The caller then finishes the storage writer. */
+/* Writes the block at hand; more may follow. After the last, the caller finishes the storage
+ * writer. */
 lochan_status log_writer_finish(struct log_writer *writer, lochan_error *err);
 
 #endif
