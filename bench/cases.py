@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -16,6 +16,11 @@ class Workload:
     partition: str | None
     few_valued: tuple[str, ...]  # the columns that the re-encode baseline gives a dictionary
     ordering: str = "ts"
+    table_type: str = "cow"
+
+    @property
+    def table_name(self) -> str:
+        return f"{self.name}_{self.table_type}"
 
     def generate(self, folder: Path, rows: int) -> Path:
         """The folder of the workload's Parquet files, which are made once for each size."""
@@ -30,6 +35,7 @@ class Workload:
 
 
 ORDERS = Workload("orders", "order_id", "dt", ("dt", "sku", "quantity", "status", "city"))
+ORDERS_MOR = replace(ORDERS, table_type="mor")
 UUIDS = Workload("uuids", "id", None, ("city", "status"))
 
 # A case's name, its workload and the file that it writes into the table.
@@ -39,6 +45,7 @@ CASES = {
     "spread": (ORDERS, "spread"),
     "rewrite": (ORDERS, "rewrite"),
     "point": (ORDERS, "point"),
+    "mor-spread": (ORDERS_MOR, "spread"),
     "uuids-load": (UUIDS, "load"),
     "uuids-random": (UUIDS, "random"),
 }
@@ -60,19 +67,21 @@ class Case:
         self.load = data / "load.parquet"
         self.batch = data / f"{batch}.parquet"
         self.is_load = self.batch == self.load
-        self._sums = f"count(*), sum(hash({', '.join(pq.read_schema(self.load).names)}))"
-        self.expected = self._expected()
+        self.is_merge_on_read = self.workload.table_type == "mor"
+        self.columns = pq.read_schema(self.load).names
+        self._sums = f"count(*), sum(hash({', '.join(self.columns)}))"
+        self.expected = self.checksum([self.load]) if self.is_load else self.after([self.batch])
 
-    def _expected(self) -> Checksum:
-        """Every row of a batch is newer than the stored one, so the batch always wins."""
-        if self.is_load:
-            return self.checksum([self.load])
+    def after(self, batches: list[Path]) -> Checksum:
+        """Every row of a batch is newer than the loaded one, so the batch always wins."""
+        key, ordering = self.workload.key, self.workload.ordering
         query = f"""
             SELECT {self._sums} FROM (
                 SELECT * FROM read_parquet($load) AS stored
-                ANTI JOIN read_parquet($batch) AS batch USING ({self.workload.key})
-                UNION ALL SELECT * FROM read_parquet($batch))"""
-        files = {"load": str(self.load), "batch": str(self.batch)}
+                ANTI JOIN read_parquet($batches) AS batch USING ({key})
+                UNION ALL SELECT * FROM read_parquet($batches)
+                QUALIFY {ordering} = max({ordering}) OVER (PARTITION BY {key}))"""
+        files = {"load": str(self.load), "batches": list(map(str, batches))}
         return Checksum(*duckdb.execute(query, files).fetchall()[0])
 
     def checksum(self, files: list[Path], *, hive_partitions: bool = False) -> Checksum:

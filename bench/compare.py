@@ -1,4 +1,4 @@
-"""Times lochan beside two baselines and its peers, and prints one table in Markdown."""
+"""Times lochan beside two baselines and its peers, and prints the results in Markdown."""
 
 import argparse
 import os
@@ -8,10 +8,12 @@ import shutil
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import ageing
+import scans
 from cases import CASES, Case
 from contestants import Contestant, Copy, DeltaRs, HudiSpark, Lochan, ReEncode, Run, RunFailed
 
@@ -24,6 +26,7 @@ CONTESTANTS: dict[str, Callable[[Path], Contestant]] = {
     DeltaRs.name: DeltaRs,
     HudiSpark.name: HudiSpark,
 }
+STUDIES = ["scans", "ageing"]  # They measure lochan alone, whoever the contestants are.
 HEADER = """\
 | Case | Contestant | Seconds | Range | Times lochan's | Peak MiB | Written MiB | Runs |
 |---|---|--:|--:|--:|--:|--:|--:|"""
@@ -52,7 +55,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--rows", type=int, default=10_000_000, help="rows in the table (default: %(default)s)")
     add("--repetitions", type=int, default=5, help="runs of each case (default: %(default)s)")
-    for flag, known in (("--only", CASES), ("--contestants", CONTESTANTS)):
+    add("--commits", type=int, default=2000, help="the age in `ageing` (default: %(default)s)")
+    for flag, known in (("--only", [*CASES, *STUDIES]), ("--contestants", CONTESTANTS)):
         among = f"some of {', '.join(known)} (default: all)"
         add(flag, type=names_from(known), default=list(known), metavar="A,B", help=among)
     add(
@@ -70,6 +74,8 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.rows < 10_000 or args.repetitions < 1:
         parser.error("--rows must be at least 10000, and --repetitions at least 1")
+    if args.commits < ageing.YOUNG:
+        parser.error(f"--commits must be at least {ageing.YOUNG}")
     return args
 
 
@@ -77,6 +83,7 @@ def measure(
     case: Case, contestants: list[Contestant], work: Path, args: argparse.Namespace
 ) -> dict[str, Result]:
     """Contestants take turns, so that a slow minute of the machine falls on all of them."""
+    contestants = [contestant for contestant in contestants if contestant.takes(case)]
     results = {contestant.name: Result() for contestant in contestants}
     for repetition in range(args.repetitions):
         for contestant in contestants:
@@ -109,6 +116,22 @@ def cells(result: Result, own: Result | None) -> list[str]:
     ]
 
 
+def table_rows(case: str, results: dict[str, Result]) -> list[str]:
+    own = results.get(Lochan.name)
+    return [f"| {' | '.join([case, who, *cells(results[who], own)])} |" for who in results]
+
+
+def run_studies(folder: Path, work: Path, args: argparse.Namespace) -> Iterator[str]:
+    if "scans" in args.only:
+        orders = Case("mor-spread", folder, args.rows)
+        for name, runs in scans.measure(orders, work, args.repetitions):
+            yield from table_rows(name, {who: Result(runs[who]) for who in runs})
+    if "ageing" in args.only:
+        yield from ("", ageing.HEADER)
+        for table_type in ("cow", "mor"):
+            yield ageing.measure(table_type, work, args.commits)
+
+
 def describe_machine() -> str:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = models[0] if models else platform.machine()
@@ -129,12 +152,15 @@ def main() -> int:
         versions = "; ".join(contestant.version() for contestant in contestants)
         lines = [f"{args.rows:,} rows on {describe_machine()}.", f"{versions}.", "", HEADER]
         try:
-            for name in args.only:
+            for name in (name for name in args.only if name in CASES):
                 results = measure(Case(name, folder, args.rows), contestants, Path(work), args)
-                for contestant, result in results.items():
-                    row = [name, contestant, *cells(result, results.get(Lochan.name))]
-                    lines.append(f"| {' | '.join(row)} |")
-                    failed |= result.failed
+                lines += table_rows(name, results)
+                failed |= any(result.failed for result in results.values())
+            for line in run_studies(folder, Path(work), args):
+                lines.append(line)
+        except RunFailed as failure:
+            print(f"failed: {failure}", file=sys.stderr)
+            failed = True
         finally:  # An interrupted run still shows the cases that it finished.
             print("\n".join(lines), file=output)
     return int(failed)

@@ -19,6 +19,7 @@ from cases import Case, Checksum
 from deltalake import DeltaTable
 
 WARM_UP_ROWS = 200_000
+LOCHAN = os.environ.get("LOCHAN_BIN") or str(Path(__file__).parents[1] / "build" / "lochan")
 
 
 class RunFailed(Exception):
@@ -44,10 +45,32 @@ def run_process(command: list[str]) -> tuple[Run, str]:
         return Run(seconds, int(peak_kib.read()) * 1024), done.stdout
 
 
-def run_job(job: str, **arguments: object) -> Run:
+def run_lochan(*arguments: object) -> tuple[Run, str]:
+    return run_process([LOCHAN, *map(str, arguments)])
+
+
+def run_job_with_output(job: str, **arguments: object) -> tuple[Run, str]:
     script = str(Path(__file__).with_name("jobs.py"))
-    run, seconds = run_process([sys.executable, script, job, json.dumps(arguments, default=str)])
-    return replace(run, seconds=float(seconds))
+    run, printed = run_process([sys.executable, script, job, json.dumps(arguments, default=str)])
+    *output, seconds = printed.splitlines()
+    return replace(run, seconds=float(seconds)), "\n".join(output)
+
+
+def run_job(job: str, **arguments: object) -> Run:
+    return run_job_with_output(job, **arguments)[0]
+
+
+def require_rows(found: object, expected: object) -> None:
+    if found != expected:
+        raise RunFailed(f"wrong rows: {found}, not {expected}")
+
+
+def scanned_checksum(case: Case, table: Path) -> Checksum:
+    """DuckDB cannot read logs, so lochan's scan merges them for it."""
+    with tempfile.TemporaryDirectory(dir=table.parent) as folder:
+        rows = Path(folder, "rows.parquet")
+        run_lochan("scan", table, "-o", rows)
+        return case.checksum([rows])
 
 
 def folder_bytes(folder: Path) -> int:
@@ -61,7 +84,7 @@ def link_or_copy(source: str, target: str) -> None:
 
 def hudi_snapshot(table: Path) -> list[Path]:
     """The newest committed base file of each file group, found without the writer's help."""
-    committed = {path.name.split("_")[0] for path in table.glob(".hoodie/timeline/*_*.commit")}
+    committed = {path.name.split("_")[0] for path in table.glob(".hoodie/timeline/*_*.*commit")}
     newest = {}
     for path in sorted(table.rglob("[!.]*.parquet"), key=lambda path: path.stem.split("_")[-1]):
         if path.stem.split("_")[-1] in committed:
@@ -72,6 +95,9 @@ def hudi_snapshot(table: Path) -> list[Path]:
 class Contestant(ABC):
     name: str
     is_peer = False
+
+    def takes(self, case: Case) -> bool:
+        return not case.is_merge_on_read
 
     @abstractmethod
     def run(self, case: Case, folder: Path) -> Run:
@@ -88,12 +114,12 @@ class TableWriter(Contestant):
     @abstractmethod
     def write(self, case: Case, table: Path, *, load: bool) -> Run: ...
 
-    def checksum(self, case: Case, table: Path) -> Checksum:
-        return case.checksum(hudi_snapshot(table))
+    @abstractmethod
+    def checksum(self, case: Case, table: Path) -> Checksum: ...
 
     def loaded(self, case: Case) -> Path:
         """The contestant's own table of the workload's rows."""
-        table = self.work / case.workload.name
+        table = self.work / case.workload.table_name
         if not table.exists():
             self.work.mkdir(exist_ok=True)
             self.write(case, table, load=True)
@@ -105,28 +131,36 @@ class TableWriter(Contestant):
         bytes_before = folder_bytes(folder)
         os.sync()
         run = self.write(case, folder, load=case.is_load)
-        if (found := self.checksum(case, folder)) != case.expected:
-            raise RunFailed(f"wrong rows: {found}, not {case.expected}")
-        if case.is_load and not (kept := self.work / case.workload.name).exists():
+        require_rows(self.checksum(case, folder), case.expected)
+        if case.is_load and not (kept := self.work / case.workload.table_name).exists():
             shutil.copytree(folder, kept, copy_function=link_or_copy)
         return replace(run, written_bytes=folder_bytes(folder) - bytes_before)
 
 
-class Lochan(TableWriter):
+class HudiWriter(TableWriter):
+    def takes(self, case: Case) -> bool:
+        return True
+
+    def checksum(self, case: Case, table: Path) -> Checksum:
+        if case.is_merge_on_read:
+            return scanned_checksum(case, table)
+        return case.checksum(hudi_snapshot(table))
+
+
+class Lochan(HudiWriter):
     name = "lochan"
-    binary = os.environ.get("LOCHAN_BIN") or str(Path(__file__).parents[1] / "build" / "lochan")
 
     def write(self, case: Case, table: Path, *, load: bool) -> Run:
         if not load:
-            return run_process([self.binary, "upsert", str(table), str(case.batch)])[0]
+            return run_lochan("upsert", table, case.batch)[0]
         layout = ["--key", case.workload.key, "--order-by", case.workload.ordering]
+        layout += ["--type", case.workload.table_type]
         if case.workload.partition:
             layout += ["--partition", case.workload.partition]
-        command = [self.binary, "insert", str(table), str(case.load), "--bulk", *layout]
-        return run_process(command)[0]
+        return run_lochan("insert", table, case.load, "--bulk", *layout)[0]
 
     def version(self) -> str:
-        return run_process([self.binary, "--version"])[1].strip()
+        return run_lochan("--version")[1].strip()
 
 
 class DeltaRs(TableWriter):
@@ -148,7 +182,7 @@ class DeltaRs(TableWriter):
         return f"deltalake {version('deltalake')}"
 
 
-class HudiSpark(TableWriter):
+class HudiSpark(HudiWriter):
     """One JVM serves every run, so its peak memory is the peak so far."""
 
     name = "hudi-spark"
@@ -162,14 +196,18 @@ class HudiSpark(TableWriter):
             "spark.hadoop.parquet.compression.codec.zstd.level": "1",
         }
         self.spark = hudi_spark.start_spark(work / "jvm", threads=2, settings=settings)
-        for name in ("load", "spread", "spread"):
+        for name in ("spread", "mor-spread"):
             small = Case(name, work / "jvm", WARM_UP_ROWS)
-            self.write(small, work / "jvm" / "table", load=small.is_load)
+            for load in (True, False, False):
+                self.write(small, work / "jvm" / name, load=load)
 
     def write(self, case: Case, table: Path, *, load: bool) -> Run:
         options = {
             **hudi_spark.WRITE_OPTIONS,
             "hoodie.table.name": case.workload.name,
+            "hoodie.datasource.write.table.type": (
+                "MERGE_ON_READ" if case.is_merge_on_read else "COPY_ON_WRITE"
+            ),
             "hoodie.datasource.write.operation": "bulk_insert" if load else "upsert",
             "hoodie.datasource.write.recordkey.field": case.workload.key,
             "hoodie.datasource.write.partitionpath.field": case.workload.partition or "",

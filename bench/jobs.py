@@ -2,7 +2,7 @@
 
     jobs.py JOB ARGUMENTS_AS_JSON
 
-prints the seconds that the job took, without Python's start and imports.
+prints, as its last line, the seconds that the job took, without Python's start and imports.
 """
 
 import json
@@ -10,11 +10,13 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, WriterProperties, write_deltalake
 
@@ -46,6 +48,27 @@ def re_encode(files: list[str], output: str, few_valued: list[str]) -> None:
     for_each_file(rewrite_one, files, output)
 
 
+def print_sums(streams: Iterable[Iterable[pa.RecordBatch]], summed: str) -> None:
+    """Prints what scan_arrow does: the count of rows, and the sum of a column modulo 2^64."""
+
+    def add_up(batches: Iterable[pa.RecordBatch]) -> list[tuple[int, int]]:
+        return [(len(batch), pc.sum(batch[summed], min_count=0).as_py()) for batch in batches]
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        sums = [pair for pairs in pool.map(add_up, streams) for pair in pairs]
+    print(sum(rows for rows, _ in sums), sum(total for _, total in sums) % 2**64)
+
+
+def scan_dataset(files: list[str], columns: list[str], summed: str) -> None:
+    pa.set_cpu_count(THREADS)
+    print_sums([ds.dataset(files).to_batches(columns=columns)], summed)
+
+
+def scan_files(files: list[str], columns: list[str], summed: str) -> None:
+    readers = map(pq.ParquetFile, files)
+    print_sums((file.iter_batches(columns=columns, use_threads=False) for file in readers), summed)
+
+
 def delta_load(table: str, batch: str, partition: str | None) -> None:
     source = pq.ParquetFile(batch)
     rows = pa.RecordBatchReader.from_batches(source.schema_arrow, source.iter_batches())
@@ -67,7 +90,8 @@ def delta_merge(table: str, batch: str, key: str, partition: str | None, orderin
 
 
 JOBS: dict[str, Callable[..., None]] = {
-    job.__name__: job for job in (copy, re_encode, delta_load, delta_merge)
+    job.__name__: job
+    for job in (copy, re_encode, scan_dataset, scan_files, delta_load, delta_merge)
 }
 
 if __name__ == "__main__":

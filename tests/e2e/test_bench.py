@@ -10,13 +10,13 @@ from command import ROOT
 pytestmark = pytest.mark.plain_build
 
 
-def bench(binary, folder, contestants):
+def bench(binary, folder, contestants, only="load,point"):
     command = [sys.executable, ROOT / "bench" / "compare.py", "--dir", folder, "--rows=10000"]
-    command += ["--repetitions=1", "--only=load,point", f"--contestants={contestants}"]
+    command += ["--repetitions=1", "--commits=50", f"--only={only}", f"--contestants={contestants}"]
     env = {**os.environ, "LOCHAN_BIN": str(binary), "PYTHONPATH": str(ROOT / "scripts")}
     done = subprocess.run(command, env=env, capture_output=True, text=True)
-    rows = [line.strip("| ").split(" | ") for line in done.stdout.splitlines()[5:]]
-    return done, {(row[0], row[1]): row[2] for row in rows}
+    rows = [line.strip("| ").split(" | ") for line in done.stdout.splitlines()[5:] if line]
+    return done, {(row[0], row[1]): row[2] for row in rows if len(row) > 2}
 
 
 def test_each_contestant_gets_a_time(lochan, tmp_path):
@@ -34,3 +34,11 @@ def test_a_write_that_changes_nothing_gets_no_time(lochan, tmp_path):
     assert done.returncode == 1
     assert "wrong rows" in done.stderr
     assert seconds["point", "lochan"] == "failed" != seconds["load", "lochan"]
+
+
+def test_logs_scans_and_ageing_get_times(lochan, tmp_path):
+    done, seconds = bench(lochan.binary, tmp_path, "lochan,copy", "mor-spread,scans,ageing")
+    assert done.returncode == 0, done.stderr
+    assert ("mor-spread", "copy") not in seconds
+    rows = [("mor-spread", "lochan"), ("scan-plain", "pyarrow-files"), ("mor", "50")]
+    assert all(float(seconds[row]) >= 0 for row in [*rows, ("scan-compacted", "lochan-5-logs")])
