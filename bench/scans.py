@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
+import pyarrow.parquet as pq
 from cases import Case
 from contestants import (
     LOCHAN,
@@ -57,7 +58,7 @@ def write_layer(load: Path, number: int, folder: Path) -> Path:
     query = f"""
         SELECT * REPLACE (ts + {number} * 3600000 AS ts, 'stage {number}' AS status)
         FROM read_parquet($load) WHERE {draw} % 100 = 0 ORDER BY {draw}"""
-    duckdb.sql(query, params={"load": str(load)}).write_parquet(str(path))
+    pq.write_table(duckdb.execute(query, {"load": str(load)}).fetch_arrow_table(), path)
     return path
 
 
