@@ -271,7 +271,7 @@ static void deletes_take_the_wrappers_that_spark_compares(void **state) {
         {"struct<k: string, a: int32, b: int64>", "{k,null,1}", NULL},
         {"struct<k: string, a: int32>", "{k,0}", NULL},
         {"struct<k: string, a: date>", "{k,1970-01-01}", NULL},
-        {"struct<k: string, a: string>", "{k,x}", NULL},
+        {"struct<k: string, a: string>", "{k,x}", DELETE("0e 0278")},
         {"struct<k: string, a: binary>", "{k,x}", NULL},
         {"struct<k: string, a: decimal(5,2)>", "{k,1.5}", NULL},
     };

@@ -227,7 +227,7 @@ lochan_status log_writer_append(struct log_writer *writer, const struct parquet_
 /* ---- Deletes ---- */
 
 /* Spark weighs a delete against a row only if both values are of one Java class. For other types it
- * lets a stale delete win or throws, so they get no wrapper. */
+ * throws, so they get no wrapper. */
 static enum log_wrapper wrapper_of(const struct field *field, enum avro_kind *kind) {
     switch (field->type) {
     case TYPE_BOOL: *kind = AVRO_BOOLEAN; return WRAPPER_BOOLEAN;
@@ -235,6 +235,7 @@ static enum log_wrapper wrapper_of(const struct field *field, enum avro_kind *ki
     case TYPE_DATE: *kind = AVRO_INT; return WRAPPER_INT;
     case TYPE_FLOAT: *kind = AVRO_FLOAT; return WRAPPER_FLOAT;
     case TYPE_DOUBLE: *kind = AVRO_DOUBLE; return WRAPPER_DOUBLE;
+    case TYPE_STRING: *kind = AVRO_STRING; return WRAPPER_STRING;
     default: *kind = AVRO_LONG;
     }
     bool is_micros = field->type == TYPE_TIMESTAMP && field->unit == UNIT_MICROS;

@@ -36,8 +36,8 @@ struct log_deletes {
 
 /* Whether a delete block can carry this row's ordering values so that Hudi weighs them as it would
  * weigh a row's. If not, the delete must reach the table in another form. It can carry booleans,
- * integers, floats, dates and timestamps in microseconds, but not a lone int or date of 0, and not
- * a null beside a value. It can always carry an unconditional delete. */
+ * integers, floats, text, dates and timestamps in microseconds, but not a lone int or date of 0,
+ * and not a null beside a value. It can always carry an unconditional delete. */
 bool log_can_carry_delete(const struct log_deletes *deletes, size_t row);
 
 /* Adds `count` deletes, chosen by `rows` as above. One that cannot be carried is LOCHAN_REFUSED. */
