@@ -58,7 +58,7 @@ def write_layer(load: Path, number: int, folder: Path) -> Path:
     query = f"""
         SELECT * REPLACE (ts + {number} * 3600000 AS ts, 'stage {number}' AS status)
         FROM read_parquet($load) WHERE {draw} % 100 = 0 ORDER BY {draw}"""
-    pq.write_table(duckdb.execute(query, {"load": str(load)}).fetch_arrow_table(), path)
+    pq.write_table(duckdb.execute(query, {"load": str(load)}).to_arrow_table(), path)
     return path
 
 
