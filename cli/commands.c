@@ -78,6 +78,33 @@ const struct command commands[COMMAND_COUNT] = {
         "the same files waits for it or fails.\n",
         "  lochan cluster orders --dry-run\n"
         "  lochan cluster orders --sort-by status,order_id\n"},
+    [COMMAND_CLEAN] = {
+        "clean", "TABLE", 1, 1, run_clean,
+        "Delete old versions of files, and archive old instants",
+        "Keeps what the last 10 commits and the last 24 hours need, unless the table's\n"
+        "settings say otherwise. By default each write does this itself.\n",
+        "  lochan clean orders --dry-run\n"
+        "  lochan clean orders --set hoodie.clean.commits.retained=3\n"},
+    [COMMAND_SAVEPOINT] = {
+        "savepoint", "TABLE INSTANT", 2, 2, run_savepoint,
+        "Keep the table as it was at a commit, for a later restore",
+        "INSTANT is a commit's time, as `lochan timeline` shows it. Until the savepoint is\n"
+        "deleted, its files are not cleaned and no later commit is archived.\n",
+        "  lochan savepoint orders $INSTANT\n"
+        "  lochan savepoint orders $INSTANT --delete\n"},
+    [COMMAND_RESTORE] = {
+        "restore", "TABLE INSTANT", 2, 2, run_restore,
+        "Go back to a savepoint",
+        "Undoes every later commit and deletes its files, for good. If it is cut short, the\n"
+        "table takes no writes until the same command has been run again.\n",
+        "  lochan savepoint orders $INSTANT\n"
+        "  lochan restore orders $INSTANT --dry-run\n"},
+    [COMMAND_ROLLBACK] = {
+        "rollback", "TABLE INSTANT", 2, 2, run_rollback,
+        "Undo a pending write or plan, or the latest commit",
+        "Deletes the instant and its files, for good. A write that is still running is\n"
+        "refused, if its heartbeat shows it.\n",
+        "  lochan rollback orders $INSTANT --dry-run\n"},
     [COMMAND_DESCRIBE] = {
         "describe", "TABLE", 1, 1, run_describe,
         "Show the table's layout, schema and size",

@@ -4,11 +4,12 @@
 #define ROW_WRITES (ON(UPSERT) | ON(INSERT) | ON(OVERWRITE))
 #define WRITES (ROW_WRITES | ON(DELETE))
 #define REORGANIZING (ON(COMPACT) | ON(CLUSTER))
+#define SERVICES (REORGANIZING | ON(CLEAN) | ON(SAVEPOINT) | ON(RESTORE) | ON(ROLLBACK))
 #define ALL ((1U << COMMAND_COUNT) - 1)
 
 #define LAYOUT WRITES | ON(CREATE), FLAG_OPTION, "Layout (needed once; the table remembers it)"
 /* What another writer's table may need before its first change. */
-#define FIRST_CHANGE REORGANIZING | LAYOUT
+#define FIRST_CHANGE SERVICES | LAYOUT
 #define INPUT WRITES | ON(CREATE) | ON(INSPECT), FLAG_OPTION, "Input (where the file cannot tell)"
 #define OUTPUT ON(SCAN) | ON(INSPECT), FLAG_OWN, "Output"
 #define OPTIONS "Options"
@@ -45,7 +46,8 @@ const struct flag flags[] = {
     {"sort-by", "A,B", ON(CLUSTER), FLAG_OPTION, OPTIONS, "sort each partition by these columns", 0},
     {"if-due", NULL, REORGANIZING, FLAG_OPTION, OPTIONS, "only if the table's settings call for it", 0},
     {"schedule", NULL, REORGANIZING, FLAG_OPTION, OPTIONS, "only write the plan, for a later run", 0},
-    {"dry-run", NULL, WRITES | REORGANIZING, FLAG_OPTION, OPTIONS,
+    {"delete", NULL, ON(SAVEPOINT), FLAG_OWN, OPTIONS, "delete the savepoint", 0},
+    {"dry-run", NULL, WRITES | SERVICES, FLAG_OPTION, OPTIONS,
      "check and count, but change nothing", 0},
 
     {"key", "A,B", LAYOUT, "the columns that identify a row", 0},

@@ -141,6 +141,26 @@ LOCHAN_API lochan_status lochan_compact(lochan_table *table, const lochan_option
 LOCHAN_API lochan_status lochan_cluster(lochan_table *table, const lochan_options *options,
                                         lochan_report **report, lochan_error *err);
 
+/* Deletes the files that the table's retention no longer covers, then archives old instants. */
+LOCHAN_API lochan_status lochan_clean(lochan_table *table, const lochan_options *options,
+                                      lochan_report **report, lochan_error *err);
+
+/* `instant` is a requested time, as lochan_timeline and a write's report give it. A savepoint keeps
+ * the table as it was at a commit from being cleaned. A restore undoes all that came after a
+ * savepoint. A rollback undoes a pending write or plan, or the latest commit. */
+LOCHAN_API lochan_status lochan_savepoint(lochan_table *table, const char *instant,
+                                          const lochan_options *options, lochan_report **report,
+                                          lochan_error *err);
+LOCHAN_API lochan_status lochan_delete_savepoint(lochan_table *table, const char *instant,
+                                                 const lochan_options *options,
+                                                 lochan_report **report, lochan_error *err);
+LOCHAN_API lochan_status lochan_restore(lochan_table *table, const char *instant,
+                                        const lochan_options *options, lochan_report **report,
+                                        lochan_error *err);
+LOCHAN_API lochan_status lochan_rollback(lochan_table *table, const char *instant,
+                                         const lochan_options *options, lochan_report **report,
+                                         lochan_error *err);
+
 LOCHAN_API lochan_status lochan_describe(lochan_table *table, const lochan_options *options,
                                          lochan_report **report, lochan_error *err);
 LOCHAN_API lochan_status lochan_timeline(lochan_table *table, const lochan_options *options,

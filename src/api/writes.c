@@ -21,7 +21,7 @@ static json_t *report_index(const struct table *table, const struct write_result
 static json_t *report_write(const struct table *table, const struct write_result *result,
                             const struct upkeep_result *upkeep, double seconds) {
     // clang-format off
-    return json_pack("{so so so so so so so so so so sb sb so so so}",
+    return json_pack("{so so so so so so so so so so sb sb so so so so}",
                      "instant", report_time(result->instant),
                      "completion", report_time(result->completion),
                      "inserted", report_count(result->inserted),
@@ -36,7 +36,8 @@ static json_t *report_write(const struct table *table, const struct write_result
                      "repeated", result->repeated,
                      "index", report_index(table, result),
                      "compaction", report_time(upkeep->compaction.instant),
-                     "clustering", report_time(upkeep->clustering.instant));
+                     "clustering", report_time(upkeep->clustering.instant),
+                     "clean", report_time(upkeep->clean));
     // clang-format on
 }
 

@@ -57,7 +57,7 @@ static lochan_status index_footprint(struct contender *us) {
 
 /* ---- Rivals: writes completed since the snapshot ---- */
 
-static bool is_same_schema(const char *a, const char *b) {
+bool conflict_is_same_schema(const char *a, const char *b) {
     if (strcmp(a, b) == 0) return true;
     json_t *left = json_loads(a, 0, NULL), *right = json_loads(b, 0, NULL);
     bool same = json_equal(left, right);
@@ -73,7 +73,7 @@ static const char *clash_in_table(const struct contender *us, const struct commi
         return "has the same batch id";
     /* Whichever of the two changed it, the other's commit would change it back. */
     if (rival->has_internal_schema ||
-        (rival->schema && ours->schema && !is_same_schema(rival->schema, ours->schema)))
+        (rival->schema && ours->schema && !conflict_is_same_schema(rival->schema, ours->schema)))
         return "has another schema";
     if (strcmp(rival->operation, "INSERT_OVERWRITE_TABLE") == 0) return "overwrote the table";
     if (us->reads->whole_table && (rival->stat_count || rival->replaced_count))
@@ -241,14 +241,11 @@ static lochan_status check_instant(const struct contender *us, const struct inst
 }
 
 lochan_status conflict_check_restore(const struct timeline *timeline, lochan_error *err) {
-    for (size_t i = 0; i < timeline->count; i++) {
-        const struct instant *instant = &timeline->instants[i];
-        if (instant_is_pending(instant) && instant_is(instant, "restore"))
-            return error_set(err, LOCHAN_REFUSED,
-                             "the restore %s is pending; let Hudi finish it before writing",
-                             instant->time);
-    }
-    return LOCHAN_OK;
+    const struct instant *restore = timeline_pending_restore(timeline);
+    if (!restore) return LOCHAN_OK;
+    return error_set(err, LOCHAN_REFUSED,
+                     "the restore %s is pending; finish it by running `lochan restore` again",
+                     restore->time);
 }
 
 static lochan_status check_instants(const struct contender *us, struct instant_list list) {

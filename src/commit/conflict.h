@@ -11,6 +11,9 @@ lochan_status conflict_check(const struct locked_table *locked, const char *time
                              const struct commit_metadata *metadata, const struct read_set *reads,
                              lochan_error *err);
 
+/* Compares two commits' Avro JSON. */
+bool conflict_is_same_schema(const char *a, const char *b);
+
 /* Refuses a table that is being restored. */
 lochan_status conflict_check_restore(const struct timeline *timeline, lochan_error *err);
 

@@ -7,25 +7,14 @@
 
 #include "base/system.h"
 #include "commit/conflict.h"
+#include "commit/maintenance.h"
 #include "commit/markers.h"
-#include "commit/recovery.h"
 #include "commit/transaction_state.h"
 
 enum { UNWATCHED_RUN_MS = 60 * 60 * 1000 };
 
 static bool is_compaction(const struct transaction *transaction) {
     return instant_is(&transaction->instant, "compaction");
-}
-
-static lochan_status prepare(struct transaction *transaction, struct locked_table *locked,
-                             lochan_error *err) {
-    struct table *table = transaction->table;
-    TRY(conflict_check_restore(&locked->timeline, err));
-    /* A wrong zone is refused before it is recorded. */
-    TRY(instant_clock_next(locked->clock, &locked->timeline, transaction->time, err));
-    TRY(table_save(table, err));
-    TRY(recovery_run(locked, err));
-    return table_reload(table, err);
 }
 
 static lochan_status write_inflight(struct transaction *transaction, lochan_error *err) {
@@ -109,7 +98,7 @@ static lochan_status start(struct table *table, const char *action, struct plan_
     *out = NULL;
     TRY_OR_DONE(transaction_new(table, action, &transaction, err));
     TRY_OR_DONE(transaction_enter(transaction, table->settings.lock_wait_ms, &section, err));
-    TRY_OR_DONE(prepare(transaction, &section.locked, err));
+    TRY_OR_DONE(maintenance_prepare(table, &section.locked, err));
     status = hooks.propose ? make_plan(transaction, &section.locked, hooks, record, err)
                            : resume_oldest(transaction, &section.locked, insist, record, err);
 done:

@@ -96,11 +96,10 @@ static lochan_status withdraw_if_dead(struct recovery *recovery, const struct in
     TRY(heartbeat_probe(locked->table, plan->time, &liveness, recovery->err));
     if (liveness != WRITER_DEAD) return LOCHAN_OK;
     recovery->changed = true;
-    TRY(rollback_orphans(locked, plan->time, recovery->err));
-    TRY(rollback_erase_instant(locked->table, plan, recovery->err));
+    TRY(rollback_withdraw(locked, plan, recovery->err));
     context_warn(locked->table->context, "withdrew the clustering %s, whose process has ended",
                  plan->time);
-    return rollback_forget_writer(locked->table->storage, plan->time, recovery->err);
+    return LOCHAN_OK;
 }
 
 static lochan_status for_each_pending(struct recovery *recovery,
@@ -110,10 +109,7 @@ static lochan_status for_each_pending(struct recovery *recovery,
     recovery->changed = false;
     for (size_t i = 0; i < timeline->count; i++)
         if (instant_is_pending(&timeline->instants[i])) TRY(step(recovery, &timeline->instants[i]));
-    if (!recovery->changed) return LOCHAN_OK;
-    const struct table *table = recovery->locked->table;
-    timeline_release(timeline);
-    return timeline_list(table->storage, table->layout.timeline_folder, timeline, recovery->err);
+    return recovery->changed ? locked_table_relist(recovery->locked, recovery->err) : LOCHAN_OK;
 }
 
 /* A writer may die before its instant exists, after it has committed, or after Hudi has rolled it

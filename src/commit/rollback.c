@@ -9,19 +9,39 @@
 #include "table/instant_file.h"
 #include "table/partition.h"
 
+lochan_status locked_table_relist(struct locked_table *locked, lochan_error *err) {
+    const struct table *table = locked->table;
+    timeline_release(&locked->timeline);
+    return timeline_list(table->storage, table->layout.timeline_folder, &locked->timeline, err);
+}
+
+lochan_status removal_add(struct removal *removal, struct storage *storage, const char *path,
+                          lochan_error *err) {
+    if (name_set_find(&removal->paths, bytes_of(path)) != NAME_ABSENT) return LOCHAN_OK;
+    struct storage_entry entry;
+    uint32_t number;
+    lochan_status status = storage_stat(storage, path, &entry, err);
+    if (status != LOCHAN_OK) return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
+    removal->bytes += entry.size;
+    return name_set_add(&removal->paths, bytes_of(path), &number, err);
+}
+
 struct doomed_file {
     const char *partition, *path;
+    uint32_t write;            /* the number of its time */
     const char *absolute_path; /* NULL for a temporary file, which the records leave out */
 };
 
-/* What a failed write left among the data. */
+/* What failed writes left among the data. */
 struct debris {
+    struct name_set times;
     struct arena arena;
     struct buffer partitions; /* const char * */
     struct buffer files;      /* struct doomed_file */
 };
 
 static void debris_release(struct debris *debris) {
+    name_set_release(&debris->times);
     buffer_release(&debris->files);
     buffer_release(&debris->partitions);
     arena_release(&debris->arena);
@@ -32,22 +52,31 @@ static struct name_list partitions_of(const struct debris *debris) {
                               BUFFER_COUNT(&debris->partitions, const char *)};
 }
 
-static bool is_written_at(const char *name, const char *time) {
+static lochan_status add_time(struct debris *debris, const char *time, lochan_error *err) {
+    uint32_t number;
+    return name_set_add(&debris->times, bytes_of(time), &number, err);
+}
+
+static uint32_t write_of(const struct debris *debris, const char *name) {
     struct base_file_name base;
     struct log_file_name log;
-    if (log_file_parse_name(name, &log)) return strcmp(log.instant, time) == 0;
-    return base_file_parse_name(name, &base) && strcmp(base.instant, time) == 0;
+    if (log_file_parse_name(name, &log))
+        return name_set_find(&debris->times, bytes_of(log.instant));
+    return base_file_parse_name(name, &base) ? name_set_find(&debris->times, bytes_of(base.instant))
+                                             : NAME_ABSENT;
 }
 
 static lochan_status search_partition(struct storage *storage, const char *partition,
-                                      const char *time, struct debris *debris, lochan_error *err) {
+                                      struct debris *debris, lochan_error *err) {
     struct storage_listing listing;
     TRY(storage_list_names(storage, partition, &debris->arena, &listing, err));
     for (size_t i = 0; i < listing.count; i++) {
         const char *name = listing.entries[i].name;
-        bool is_data = is_written_at(name, time);
+        uint32_t write = write_of(debris, name);
+        bool is_data = write != NAME_ABSENT;
         if (listing.entries[i].is_folder || !(is_data || storage_is_temporary_name(name))) continue;
-        struct doomed_file file = {partition, storage_join(&debris->arena, partition, name), NULL};
+        struct doomed_file file = {partition, storage_join(&debris->arena, partition, name), write,
+                                   NULL};
         if (file.path && is_data)
             file.absolute_path = storage_join(&debris->arena, storage_location(storage), file.path);
         if (!file.path || (is_data && !file.absolute_path)) return error_no_memory(err);
@@ -56,20 +85,42 @@ static lochan_status search_partition(struct storage *storage, const char *parti
     return buffer_status(&debris->files, err);
 }
 
-static lochan_status find_debris(struct storage *storage, const char *time, struct debris *debris,
-                                 lochan_error *err) {
-    bool has_markers;
-    TRY(markers_find_partitions(storage, time, &debris->arena, &debris->partitions, &has_markers,
-                                err));
-    if (!has_markers) {
+/* Searches the partitions that `debris` has, or else all. */
+static lochan_status search(struct storage *storage, struct debris *debris, bool has_partitions,
+                            lochan_error *err) {
+    if (!has_partitions) {
         const char *root = "";
         buffer_append(&debris->partitions, (const void *)&root, sizeof root);
         TRY(partition_find_all(storage, root, &debris->arena, &debris->partitions, err));
     }
     struct name_list partitions = partitions_of(debris);
     for (size_t i = 0; i < partitions.count; i++)
-        TRY(search_partition(storage, partitions.names[i], time, debris, err));
+        TRY(search_partition(storage, partitions.names[i], debris, err));
     return LOCHAN_OK;
+}
+
+static lochan_status find_debris(struct storage *storage, const char *time, struct debris *debris,
+                                 lochan_error *err) {
+    bool has_markers;
+    TRY(add_time(debris, time, err));
+    TRY(markers_find_partitions(storage, time, &debris->arena, &debris->partitions, &has_markers,
+                                err));
+    return search(storage, debris, has_markers, err);
+}
+
+lochan_status rollback_survey(struct storage *storage, const struct name_set *times,
+                              struct removal *removal, lochan_error *err) {
+    struct debris debris = {0};
+    lochan_status status;
+    for (size_t i = 0; i < name_set_count(times); i++)
+        TRY_OR_DONE(add_time(&debris, (const char *)name_set_get(times, i).data, err));
+    TRY_OR_DONE(search(storage, &debris, false, err));
+    const struct doomed_file *files = BUFFER_ITEMS(&debris.files, struct doomed_file);
+    for (size_t i = 0; i < BUFFER_COUNT(&debris.files, struct doomed_file); i++)
+        if (files[i].absolute_path) TRY_OR_DONE(removal_add(removal, storage, files[i].path, err));
+done:
+    debris_release(&debris);
+    return status;
 }
 
 lochan_status rollback_empty_partitions(const struct locked_table *locked, const char *time,
@@ -104,18 +155,18 @@ lochan_status rollback_orphans(const struct locked_table *locked, const char *ti
 
 lochan_status rollback_erase_instant(const struct table *table, const struct instant *instant,
                                      lochan_error *err) {
-    struct arena scratch = {0};
     const char *folder = table->layout.timeline_folder;
-    const char *inflight = instant_path(&scratch, folder, instant, INSTANT_INFLIGHT);
-    const char *requested = instant_path(&scratch, folder, instant, INSTANT_REQUESTED);
-    lochan_status status;
-    TRY_OR_DONE(inflight && requested ? storage_sync(table->storage, err) : error_no_memory(err));
-    TRY_OR_DONE(storage_remove(table->storage, inflight, err));
-    TRY_OR_DONE(storage_remove(table->storage, requested, err));
-    status = storage_sync(table->storage, err);
-done:
-    arena_release(&scratch);
-    return status;
+    TRY(storage_sync(table->storage, err));
+    TRY(instant_file_remove(table->storage, folder, instant, INSTANT_INFLIGHT, err));
+    TRY(instant_file_remove(table->storage, folder, instant, INSTANT_REQUESTED, err));
+    return storage_sync(table->storage, err);
+}
+
+lochan_status rollback_withdraw(const struct locked_table *locked, const struct instant *plan,
+                                lochan_error *err) {
+    TRY(rollback_orphans(locked, plan->time, err));
+    TRY(rollback_erase_instant(locked->table, plan, err));
+    return rollback_forget_writer(locked->table->storage, plan->time, err);
 }
 
 lochan_status rollback_forget_writer(struct storage *storage, const char *time, lochan_error *err) {
@@ -125,7 +176,7 @@ lochan_status rollback_forget_writer(struct storage *storage, const char *time, 
 
 /* ---- The records. Each function returns NULL if there is no memory. ---- */
 
-static json_t *instant_info(const struct instant *instant) {
+json_t *rollback_instant_info(const struct instant *instant) {
     return json_pack("{s:s,s:s}", "commitTime", instant->time, "action", instant->action);
 }
 
@@ -142,8 +193,8 @@ static json_t *plan_record(const struct instant *failed, const struct debris *de
         json_decref(requests);
         return NULL;
     }
-    return json_pack("{s:o,s:o}", "instantToRollback", instant_info(failed), "RollbackRequests",
-                     requests);
+    return json_pack("{s:o,s:o}", "instantToRollback", rollback_instant_info(failed),
+                     "RollbackRequests", requests);
 }
 
 static json_t *partition_record(void) {
@@ -155,9 +206,10 @@ static json_t *outcome_record(const struct instant *rollback, const struct insta
                               const struct debris *debris, double started) {
     const struct doomed_file *files = BUFFER_ITEMS(&debris->files, struct doomed_file);
     json_t *partitions = json_object();
+    uint32_t write = name_set_find(&debris->times, bytes_of(failed->time));
     int count = 0;
     for (size_t i = 0; i < BUFFER_COUNT(&debris->files, struct doomed_file); i++) {
-        if (!files[i].absolute_path) continue;
+        if (files[i].write != write) continue;
         json_t *entry = record_entry(partitions, files[i].partition, partition_record);
         count++;
         if (!json_object_set_new(entry, "partitionPath", json_string_nocheck(files[i].partition)) &&
@@ -170,7 +222,8 @@ static json_t *outcome_record(const struct instant *rollback, const struct insta
     return json_pack("{s:s,s:I,s:i,s:[s],s:o,s:[o]}", "startRollbackTime", rollback->time,
                      "timeTakenInMillis", (json_int_t)((system_seconds() - started) * 1000),
                      "totalFilesDeleted", count, "commitsRollback", failed->time,
-                     "partitionMetadata", partitions, "instantsRollback", instant_info(failed));
+                     "partitionMetadata", partitions, "instantsRollback",
+                     rollback_instant_info(failed));
 }
 
 /* ---- Rolling back ---- */
@@ -211,6 +264,35 @@ lochan_status rollback_run(const struct locked_table *locked, const struct insta
     if (status == LOCHAN_OK) status = carry_out(locked, failed, resumed, &debris, err);
     debris_release(&debris);
     return error_wrap(err, status, "rolling back the failed write %s", failed->time);
+}
+
+lochan_status rollback_all_after(struct locked_table *locked, const char *time,
+                                 const struct instant *restore, json_t *records,
+                                 lochan_error *err) {
+    const struct timeline *timeline = &locked->timeline;
+    struct storage *storage = locked->table->storage;
+    double started = system_seconds();
+    struct debris debris = {0};
+    lochan_status status;
+    for (size_t i = timeline->count; i-- && strcmp(timeline->instants[i].time, time) > 0;)
+        if (instant_makes_files(&timeline->instants[i]))
+            TRY_OR_DONE(add_time(&debris, timeline->instants[i].time, err));
+    TRY_OR_DONE(search(storage, &debris, false, err));
+    TRY_OR_DONE(remove_debris(locked, "", &debris, err));
+    for (size_t i = 0; i < name_set_count(&debris.times); i++) {
+        const struct instant *write =
+            timeline_find_write(timeline, (const char *)name_set_get(&debris.times, i).data);
+        json_t *record = json_pack("[o]", outcome_record(restore, write, &debris, started));
+        TRY_OR_DONE(json_object_set_new(records, write->time, record) ? error_no_memory(err)
+                                                                      : LOCHAN_OK);
+        TRY_OR_DONE(rollback_forget_writer(storage, write->time, err));
+        TRY_OR_DONE(rollback_erase_instant(locked->table, write, err));
+    }
+    TRY_OR_DONE(locked_table_relist(locked, err));
+    status = rollback_empty_partitions(locked, "", partitions_of(&debris), err);
+done:
+    debris_release(&debris);
+    return status;
 }
 
 static bool consists_of(const char *text, const char *alphabet) {

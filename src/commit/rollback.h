@@ -2,6 +2,7 @@
 #ifndef LOCHAN_COMMIT_ROLLBACK_H
 #define LOCHAN_COMMIT_ROLLBACK_H
 
+#include "table/instant_file.h"
 #include "table/instant_time.h"
 #include "table/table.h"
 
@@ -12,9 +13,39 @@ struct locked_table {
     struct timeline timeline; /* as listed under this lock */
 };
 
+/* Lists the timeline again, after a change to it. */
+lochan_status locked_table_relist(struct locked_table *locked, lochan_error *err);
+
+/* Data files that are deleted, or would be. A zeroed one is empty. */
+struct removal {
+    struct name_set paths;
+    uint64_t bytes;
+};
+
+/* Passes over a file that is missing or already counted. */
+lochan_status removal_add(struct removal *removal, struct storage *storage, const char *path,
+                          lochan_error *err);
+static inline void removal_release(struct removal *removal) { name_set_release(&removal->paths); }
+
+/* Adds the data files that were written at these times. */
+lochan_status rollback_survey(struct storage *storage, const struct name_set *times,
+                              struct removal *removal, lochan_error *err);
+
 /* Rolls back `failed` with a new rollback instant, or finishes `resumed` if that is not NULL. */
 lochan_status rollback_run(const struct locked_table *locked, const struct instant *failed,
                            const struct instant *resumed, lochan_error *err);
+
+/* Removes a pending plan and its files, and leaves no record. */
+lochan_status rollback_withdraw(const struct locked_table *locked, const struct instant *plan,
+                                lochan_error *err);
+
+/* For `restore`: removes all that makes files and was requested after `time`, none of which is
+ * completed. Adds to the map `records` what it did to each, and lists the timeline again. */
+lochan_status rollback_all_after(struct locked_table *locked, const char *time,
+                                 const struct instant *restore, json_t *records, lochan_error *err);
+
+/* How Hudi's records name an instant. NULL if there is no memory. */
+json_t *rollback_instant_info(const struct instant *instant);
 
 /* Removes the data files of a write that is not on the timeline. */
 lochan_status rollback_orphans(const struct locked_table *locked, const char *time,

@@ -168,6 +168,12 @@ static lochan_status check_cleans_known(const struct table *table, struct view_t
                      at, start);
 }
 
+/* A restore or a rollback takes the last commit off the timeline before it deletes any file. */
+static bool is_undone(const struct table *table, const struct timeline *now) {
+    const struct instant *last = timeline_last_commit(&table->timeline);
+    return last && !timeline_is_committed(now, last->time);
+}
+
 lochan_status state_list(const struct table *table, const struct state_scope *scope,
                          struct arena *arena, struct table_state *state, lochan_error *err) {
     TRY(check_cleans_known(table, state->time, err));
@@ -180,7 +186,9 @@ lochan_status state_list(const struct table *table, const struct state_scope *sc
     struct clean_list cleans;
     lochan_status status = cleans_list(table, state->time, &cleans, search_err);
     bool may_explain = status == LOCHAN_OK && listed != LOCHAN_OK;
-    if (listed != LOCHAN_OK)
+    if (status == LOCHAN_OK && is_undone(table, &cleans.timeline))
+        status = error_set(err, LOCHAN_NOT_FOUND, "the latest commit was undone during the scan. Scan again");
+    else if (listed != LOCHAN_OK)
         status = listed;
     else if (status == LOCHAN_OK)
         status = cleans_visit(&cleans, audit_file, &audit, err);
@@ -189,4 +197,31 @@ lochan_status state_list(const struct table *table, const struct state_scope *sc
     name_set_release(&audit.replaced);
     arena_release(&audit.scratch);
     return status;
+}
+
+/* ---- For a writer ---- */
+
+/* A file of the snapshot can be cleaned only after a later commit has taken its place. */
+static bool may_be_cleaned(const struct table *table, const struct timeline *now) {
+    bool has_commit = false, has_clean = false;
+    for (const struct instant *each = now->instants; each < now->instants + now->count; each++) {
+        const struct instant *seen = timeline_find(&table->timeline, each);
+        if (seen && !instant_is_pending(seen)) continue;
+        has_commit |= instant_is_commit(each);
+        has_clean |= instant_is(each, "clean");
+    }
+    return has_commit && has_clean;
+}
+
+lochan_status state_check_snapshot(const struct table *table, lochan_error *err) {
+    if (!timeline_last_commit(&table->timeline)) return LOCHAN_OK;
+    struct timeline now;
+    struct arena scratch = {0};
+    lochan_status status = timeline_list(table->storage, table->layout.timeline_folder, &now, err);
+    if (status == LOCHAN_OK && (is_undone(table, &now) || may_be_cleaned(table, &now)))
+        status = state_list(table, &(struct state_scope){0}, &scratch, &(struct table_state){0}, err);
+    arena_release(&scratch);
+    timeline_release(&now);
+    if (status != LOCHAN_NOT_FOUND && status != LOCHAN_CORRUPT && status != LOCHAN_REFUSED) return status;
+    return error_set(err, LOCHAN_CONFLICT, "files that this write had to read were cleaned or undone meanwhile");
 }

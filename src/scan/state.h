@@ -17,4 +17,8 @@ struct state_scope {
 lochan_status state_list(const struct table *table, const struct state_scope *scope,
                          struct arena *arena, struct table_state *state, lochan_error *err);
 
+/* LOCHAN_CONFLICT if a clean, restore or rollback has taken files of the table's snapshot since it
+ * was loaded. Listings of that snapshot may then have missed whole file groups. */
+lochan_status state_check_snapshot(const struct table *table, lochan_error *err);
+
 #endif

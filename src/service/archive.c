@@ -31,10 +31,6 @@ static void choice_release(struct choice *choice) {
     timeline_release(&choice->locked.timeline);
 }
 
-static bool is_commit(const struct instant *instant) {
-    return !instant_is_pending(instant) && instant_is_write(instant);
-}
-
 /* Readers start the timeline at a completed commit that has no savepoint, so the last commit before
  * a blocker stays as well. */
 static size_t cut_ahead_of(const struct choice *choice, const char *time) {
@@ -210,7 +206,7 @@ static lochan_status choose(struct choice *choice, size_t threshold, size_t limi
                                                            sizeof(const struct instant *));
     if (!choice->commits) return error_no_memory(choice->err);
     for (size_t i = 0; i < timeline->count; i++)
-        if (is_commit(&timeline->instants[i]))
+        if (instant_is_commit(&timeline->instants[i]))
             choice->commits[choice->commit_count++] = &timeline->instants[i];
     if (choice->commit_count <= threshold) return LOCHAN_OK;
 
@@ -330,7 +326,7 @@ lochan_status archive_if_due(struct table *table, lochan_error *err) {
     if (!archive_is_automatic(table)) return LOCHAN_OK;
     size_t commits = 0;
     for (size_t i = 0; i < table->timeline.count; i++)
-        commits += is_commit(&table->timeline.instants[i]);
+        commits += instant_is_commit(&table->timeline.instants[i]);
     if (commits <= table->settings.archive.max_commits) return LOCHAN_OK;
     return archive_run(table, false, &(struct archive_outcome){0}, err);
 }

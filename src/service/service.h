@@ -31,6 +31,7 @@ struct compaction_backlog compaction_backlog(const struct table *table);
 
 struct upkeep_result {
     struct service_result compaction, clustering;
+    char clean[INSTANT_TEXT_BYTES]; /* empty if there was none */
 };
 
 /* Runs the services that are due after a commit. The commit stands whatever happens here, so a

@@ -1,4 +1,5 @@
 #include "service/archive.h"
+#include "service/clean.h"
 #include "service/service.h"
 
 /* Returns whether the services should go on. */
@@ -18,6 +19,14 @@ static lochan_status run(struct table *table, service_function *service,
     return *result->instant ? table_reload(table, err) : LOCHAN_OK;
 }
 
+static lochan_status clean(struct table *table, struct upkeep_result *upkeep, lochan_error *err) {
+    struct clean_result result = {0};
+    lochan_status status = clean_if_due(table, &result, err);
+    memcpy(upkeep->clean, result.instant, sizeof upkeep->clean);
+    removal_release(&result.removal);
+    return status;
+}
+
 void upkeep_after_write(struct table *table, struct upkeep_result *result) {
     lochan_error problem;
     lochan_status status = table_reload(table, &problem);
@@ -29,5 +38,6 @@ void upkeep_after_write(struct table *table, struct upkeep_result *result) {
     if (!settle(table, "clustering", run(table, cluster_if_due, &result->clustering, &problem),
                 &problem))
         return;
+    if (!settle(table, "cleaning", clean(table, result, &problem), &problem)) return;
     settle(table, "archival", archive_if_due(table, &problem), &problem);
 }

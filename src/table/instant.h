@@ -38,6 +38,9 @@ static inline bool instant_is_pending(const struct instant *instant) {
 
 /* Whether the instant is a commit, deltacommit or replacecommit, in any state. */
 bool instant_is_write(const struct instant *instant);
+static inline bool instant_is_commit(const struct instant *instant) {
+    return !instant_is_pending(instant) && instant_is_write(instant);
+}
 /* Whether it is a write, or a table service that completes as one. */
 bool instant_makes_files(const struct instant *instant);
 

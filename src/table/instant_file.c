@@ -14,6 +14,7 @@
 #define RECORD(name, fields) \
     "{\"type\":\"record\",\"name\":\"Hoodie" #name "\"," \
     "\"namespace\":\"org.apache.hudi.avro.model\",\"fields\":[" fields "]}"
+#define DEFINED(name) "\"Hoodie" #name "\""
 #define REQUIRED(name, type) "{\"name\":\"" #name "\",\"type\":" type "}"
 #define DEFAULTED(name, type, value) "{\"name\":\"" #name "\",\"type\":" type ",\"default\":" value "}"
 #define OPTIONAL(name, type) DEFAULTED(name, "[\"null\"," type "]", "null")
@@ -119,6 +120,32 @@
     OPTIONAL(rollbackLogFiles, MAP(LONG)) "," \
     OPTIONAL(logFilesFromFailedCommit, MAP(LONG)))
 
+#define ROLLBACK RECORD(RollbackMetadata, \
+    REQUIRED(startRollbackTime, STRING) "," \
+    REQUIRED(timeTakenInMillis, LONG) "," \
+    REQUIRED(totalFilesDeleted, INT) "," \
+    REQUIRED(commitsRollback, ARRAY(STRING)) "," \
+    REQUIRED(partitionMetadata, MAP(ROLLBACK_PARTITION)) "," \
+    VERSION "," \
+    DEFAULTED(instantsRollback, ARRAY(INSTANT_INFO), "[]"))
+
+#define ACTION_INSTANT RECORD(ActionInstant, \
+    REQUIRED(timestamp, STRING) "," REQUIRED(action, STRING) "," REQUIRED(state, STRING))
+
+#define CLEAN_FILE_INFO RECORD(CleanFileInfo, \
+    OPTIONAL(filePath, STRING) "," OPTIONAL(isBootstrapBaseFile, BOOLEAN))
+
+#define CLEAN_PARTITION RECORD(CleanPartitionMetadata, \
+    REQUIRED(partitionPath, STRING) "," \
+    REQUIRED(policy, STRING) "," \
+    REQUIRED(deletePathPatterns, ARRAY(STRING)) "," \
+    REQUIRED(successDeleteFiles, ARRAY(STRING)) "," \
+    REQUIRED(failedDeleteFiles, ARRAY(STRING)) "," \
+    OPTIONAL(isPartitionDeleted, BOOLEAN))
+
+#define SAVEPOINT_PARTITION RECORD(SavepointPartitionMetadata, \
+    REQUIRED(partitionPath, STRING) "," REQUIRED(savepointDataFile, ARRAY(STRING)))
+
 static const char *const schemas[] = {
     [RECORD_COMMIT] = RECORD(CommitMetadata, COMMIT_FIELDS),
     [RECORD_REPLACE_COMMIT] = RECORD(ReplaceCommitMetadata,
@@ -140,14 +167,43 @@ static const char *const schemas[] = {
         OPTIONAL(instantToRollback, INSTANT_INFO) ","
         OPTIONAL(RollbackRequests, ARRAY(ROLLBACK_REQUEST)) ","
         VERSION),
-    [RECORD_ROLLBACK] = RECORD(RollbackMetadata,
-        REQUIRED(startRollbackTime, STRING) ","
+    [RECORD_ROLLBACK] = ROLLBACK,
+    [RECORD_CLEAN_PLAN] = RECORD(CleanerPlan,
+        OPTIONAL(earliestInstantToRetain, ACTION_INSTANT) ","
+        DEFAULTED(lastCompletedCommitTimestamp, STRING, "\"\"") ","
+        REQUIRED(policy, STRING) ","
+        OPTIONAL(filesToBeDeletedPerPartition, MAP(ARRAY(STRING))) ","
+        VERSION ","
+        OPTIONAL(filePathsToBeDeletedPerPartition, MAP(ARRAY(CLEAN_FILE_INFO))) ","
+        OPTIONAL(partitionsToBeDeleted, ARRAY(STRING)) ","
+        OPTIONAL(extraMetadata, MAP(STRING))),
+    [RECORD_CLEAN] = RECORD(CleanMetadata,
+        REQUIRED(startCleanTime, STRING) ","
         REQUIRED(timeTakenInMillis, LONG) ","
         REQUIRED(totalFilesDeleted, INT) ","
-        REQUIRED(commitsRollback, ARRAY(STRING)) ","
-        REQUIRED(partitionMetadata, MAP(ROLLBACK_PARTITION)) ","
+        REQUIRED(earliestCommitToRetain, STRING) ","
+        DEFAULTED(lastCompletedCommitTimestamp, STRING, "\"\"") ","
+        REQUIRED(partitionMetadata, MAP(CLEAN_PARTITION)) ","
         VERSION ","
-        DEFAULTED(instantsRollback, ARRAY(INSTANT_INFO), "[]")),
+        OPTIONAL(bootstrapPartitionMetadata, MAP(DEFINED(CleanPartitionMetadata))) ","
+        OPTIONAL(extraMetadata, MAP(STRING))),
+    [RECORD_SAVEPOINT] = RECORD(SavepointMetadata,
+        REQUIRED(savepointedBy, STRING) ","
+        REQUIRED(savepointedAt, LONG) ","
+        REQUIRED(comments, STRING) ","
+        REQUIRED(partitionMetadata, MAP(SAVEPOINT_PARTITION)) ","
+        VERSION),
+    [RECORD_RESTORE_PLAN] = RECORD(RestorePlan,
+        DEFAULTED(instantsToRollback, ARRAY(INSTANT_INFO), "[]") ","
+        DEFAULTED(version, "[\"int\",\"null\"]", "2") ","
+        OPTIONAL(savepointToRestoreTimestamp, STRING)),
+    [RECORD_RESTORE] = RECORD(RestoreMetadata,
+        REQUIRED(startRestoreTime, STRING) ","
+        REQUIRED(timeTakenInMillis, LONG) ","
+        REQUIRED(instantsToRollback, ARRAY(STRING)) ","
+        REQUIRED(hoodieRestoreMetadata, MAP(ARRAY("[\"null\"," ROLLBACK "]"))) ","
+        VERSION ","
+        DEFAULTED(restoreInstantInfo, ARRAY(DEFINED(InstantInfo)), "[]")),
 };
 // clang-format on
 
@@ -204,6 +260,16 @@ lochan_status instant_file_write(struct storage *storage, const char *folder,
                                     body.size ? STORAGE_PUBLISH : STORAGE_PUBLISH_LAZILY, err)
                       : error_no_memory(err);
     buffer_release(&body);
+    arena_release(&scratch);
+    return status;
+}
+
+lochan_status instant_file_remove(struct storage *storage, const char *folder,
+                                  const struct instant *instant, enum instant_state state,
+                                  lochan_error *err) {
+    struct arena scratch = {0};
+    const char *path = instant_path(&scratch, folder, instant, state);
+    lochan_status status = path ? storage_remove(storage, path, err) : error_no_memory(err);
     arena_release(&scratch);
     return status;
 }

@@ -14,6 +14,11 @@ enum instant_record {
     RECORD_COMPACTION_PLAN,
     RECORD_ROLLBACK_PLAN,
     RECORD_ROLLBACK,
+    RECORD_CLEAN_PLAN,
+    RECORD_CLEAN,
+    RECORD_SAVEPOINT,
+    RECORD_RESTORE_PLAN,
+    RECORD_RESTORE,
 };
 
 /* Reads Avro, or the JSON of older tables. The caller owns `*record`, which is NULL for an empty
@@ -35,6 +40,11 @@ lochan_status instant_file_encode(enum instant_record kind, json_t *record, stru
 lochan_status instant_file_write(struct storage *storage, const char *folder,
                                  const struct instant *instant, enum instant_record kind,
                                  json_t *record, lochan_error *err);
+
+/* Durable after storage_sync. */
+lochan_status instant_file_remove(struct storage *storage, const char *folder,
+                                  const struct instant *instant, enum instant_state state,
+                                  lochan_error *err);
 
 /* `record` may be NULL. `out` lives in `arena`. */
 lochan_status commit_from_record(const json_t *record, struct arena *arena,

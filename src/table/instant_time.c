@@ -32,10 +32,20 @@ void instant_time_format(int64_t local_ms, char text[INSTANT_TEXT_BYTES]) {
 }
 
 /* Returns what the zone's clocks read, in milliseconds. */
-static int64_t read_clock(const struct instant_clock *clock, char text[INSTANT_TEXT_BYTES]) {
-    int64_t utc_ms = clock->now_ms(), local_ms = utc_ms + offset_ms(clock, utc_ms);
+static int64_t read_clock_at(const struct instant_clock *clock, int64_t utc_ms,
+                             char text[INSTANT_TEXT_BYTES]) {
+    int64_t local_ms = utc_ms + offset_ms(clock, utc_ms);
     instant_time_format(local_ms, text);
     return local_ms;
+}
+
+static int64_t read_clock(const struct instant_clock *clock, char text[INSTANT_TEXT_BYTES]) {
+    return read_clock_at(clock, clock->now_ms(), text);
+}
+
+void instant_clock_ago(const struct instant_clock *clock, int64_t age_ms,
+                       char out[INSTANT_TEXT_BYTES]) {
+    read_clock_at(clock, MAX(clock->now_ms() - age_ms, 0), out);
 }
 
 /* A short time, as old tables have, ends in zeros. */

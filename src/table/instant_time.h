@@ -32,6 +32,10 @@ lochan_status instant_clock_next(struct instant_clock *clock, const struct timel
 /* How long ago the zone's clocks read `time`; 0 if it is no time. */
 int64_t instant_clock_age_ms(const struct instant_clock *clock, const char *time);
 
+/* What the zone's clocks read so long ago. */
+void instant_clock_ago(const struct instant_clock *clock, int64_t age_ms,
+                       char out[INSTANT_TEXT_BYTES]);
+
 /* Waits out what is left of the last time's millisecond. Hudi takes its times from the clock alone,
  * so the lock must be kept until then. */
 void instant_clock_let_pass(const struct instant_clock *clock);

@@ -130,6 +130,13 @@ static const struct choice compaction_triggers[] = {
     {0},
 };
 
+static const struct choice clean_policies[] = {
+    {"KEEP_LATEST_COMMITS", CLEAN_BY_COMMITS, NULL},
+    {"KEEP_LATEST_BY_HOURS", CLEAN_BY_HOURS, NULL},
+    {"KEEP_LATEST_FILE_VERSIONS", CLEAN_BY_VERSIONS, NULL},
+    {0},
+};
+
 static const struct choice missing_policies[] = {
     {"null", MISSING_NULL, NULL},
     {"keep", MISSING_KEEP, NULL},
@@ -281,6 +288,15 @@ const struct option option_catalogue[OPTION_COUNT] = {
         "archive.min_commits", RANGE(1, INT32_MAX)},
     [OPTION_KEEP_MAX_COMMITS] = {"hoodie.keep.max.commits", KIND_NUMBER, "30",
         "archive.max_commits", RANGE(2, INT32_MAX)},
+    [OPTION_CLEAN_AUTOMATIC] = {"hoodie.clean.automatic", .kind = KIND_SWITCH},
+    [OPTION_CLEAN_POLICY] = {"hoodie.clean.policy", KIND_CHOICE,
+        .aliases = "hoodie.cleaner.policy clean.policy", .choices = clean_policies},
+    [OPTION_CLEAN_COMMITS] = {"hoodie.clean.commits.retained", KIND_NUMBER, "10",
+        "hoodie.cleaner.commits.retained clean.retain_commits", RANGE(1, INT32_MAX)},
+    [OPTION_CLEAN_HOURS] = {"hoodie.clean.hours.retained", KIND_NUMBER, "24",
+        "hoodie.cleaner.hours.retained clean.retain_hours", RANGE(0, INT32_MAX)},
+    [OPTION_CLEAN_VERSIONS] = {"hoodie.clean.fileversions.retained", KIND_NUMBER, "3",
+        "hoodie.cleaner.fileversions.retained clean.retain_file_versions", RANGE(1, INT32_MAX)},
 
     [OPTION_OPERATION] = {WRITE "operation", KIND_CHOICE, .aliases = "write.operation",
         .choices = operations},

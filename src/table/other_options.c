@@ -93,11 +93,10 @@ static const char harmless[] =
     "hoodie.datasource.read.* " WRITE "row.writer.enable " WRITE "streaming.* "
     "write.task.max.size write.batch.size write.merge.max_memory write.sort.memory write.retry.* "
     "write.rate.limit write.bulk_insert.* index.bootstrap.enabled index.state.ttl "
-    "read.* spark.*";
+    "hoodie.clean* clean.* hoodie.archive.* hoodie.commits.archival.* read.* spark.*";
 
 /* They ask for work beside the write, which changes no row and is not done. */
 static const char side_work[] =
-    "hoodie.clean* hoodie.keep.* hoodie.archive.* hoodie.commits.archival.* clean.* archive.* "
     "hoodie.datasource.hive_sync.* hoodie.datasource.meta*sync.* hoodie.meta.sync.* hive_sync.*";
 /* clang-format on */
 
@@ -169,7 +168,6 @@ lochan_status option_judge_other(struct context *context, struct property entry,
     if (!matches_any(side_work, entry.key, 0))
         warn_of_unknown(context, entry.key);
     else if (operation != OPERATION_READ && strcasecmp(entry.value, "false") != 0)
-        context_warn(context, "%s has no effect: lochan does not clean, archive or update catalogs",
-                     entry.key);
+        context_warn(context, "%s has no effect: lochan does not update catalogs", entry.key);
     return LOCHAN_OK;
 }

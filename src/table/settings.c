@@ -167,6 +167,31 @@ static lochan_status choose_archival(const struct values *values, const struct p
     return LOCHAN_OK;
 }
 
+static bool is_chosen(const struct values *values, const struct properties *stored,
+                      enum option_id id) {
+    return values->given->values[id] || option_stored(stored, id);
+}
+
+/* As in Hudi, a retention that is the only one chosen implies its policy. */
+static struct clean_settings clean_settings_of(const struct values *values,
+                                               const struct properties *stored) {
+    int64_t policy = (is_chosen(values, stored, OPTION_CLEAN_COMMITS) ? CLEAN_BY_COMMITS : 0) |
+                     (is_chosen(values, stored, OPTION_CLEAN_HOURS) ? CLEAN_BY_HOURS : 0) |
+                     (is_chosen(values, stored, OPTION_CLEAN_VERSIONS) ? CLEAN_BY_VERSIONS : 0);
+    if (policy != CLEAN_BY_COMMITS && policy != CLEAN_BY_HOURS && policy != CLEAN_BY_VERSIONS)
+        policy = CLEAN_BY_COMMITS | CLEAN_BY_HOURS;
+    if (values->of[OPTION_CLEAN_POLICY]) policy = number(values, OPTION_CLEAN_POLICY);
+    return (struct clean_settings){
+        .is_chosen = values->of[OPTION_CLEAN_AUTOMATIC] != NULL,
+        .is_automatic =
+            !values->of[OPTION_CLEAN_AUTOMATIC] || number(values, OPTION_CLEAN_AUTOMATIC),
+        .commits = policy & CLEAN_BY_COMMITS ? (size_t)number(values, OPTION_CLEAN_COMMITS) : 0,
+        .versions = policy & CLEAN_BY_VERSIONS ? (size_t)number(values, OPTION_CLEAN_VERSIONS) : 0,
+        .by_hours = policy & CLEAN_BY_HOURS,
+        .hours = number(values, OPTION_CLEAN_HOURS),
+    };
+}
+
 static struct settings settings_of(const struct values *values) {
     return (struct settings){
         .threads = (size_t)number(values, OPTION_THREADS),
@@ -214,7 +239,8 @@ lochan_status settings_build(const struct given_options *given, const struct pro
         if (status != LOCHAN_OK) values.of[id] = option_catalogue[id].fallback;
     }
     *out = settings_of(&values);
-    out->codec_chosen = given->values[OPTION_CODEC] || option_stored(stored, OPTION_CODEC);
+    out->codec_chosen = is_chosen(&values, stored, OPTION_CODEC);
+    out->clean = clean_settings_of(&values, stored);
     if (out->batch_id && !*out->batch_id)
         return error_set(err, LOCHAN_USAGE, "--batch-id is empty");
     TRY(choose_archival(&values, stored, operation, &out->archive, err));

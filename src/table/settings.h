@@ -81,6 +81,16 @@ struct query_settings {
     bool read_optimized, deletes;
 };
 
+enum clean_policy { CLEAN_BY_COMMITS = 1, CLEAN_BY_HOURS = 2, CLEAN_BY_VERSIONS = 4 };
+
+struct clean_settings {
+    bool is_chosen, is_automatic; /* if not chosen, it is automatic on lochan's own tables */
+    /* What the policy keeps. It does not go by a count that is 0. */
+    size_t commits, versions;
+    bool by_hours;
+    int64_t hours;
+};
+
 struct settings {
     size_t threads;        /* 0 for one a processor */
     uint64_t memory_bytes; /* 512 MiB by default */
@@ -111,6 +121,7 @@ struct settings {
     /* Services */
     struct compaction_settings compaction;
     struct clustering_settings clustering;
+    struct clean_settings clean;
     struct archive_settings archive;
     bool schedule_only, only_if_due;
 

@@ -117,9 +117,30 @@ static lochan_status list_consistently(struct storage *storage, const char *fold
                      storage_location(storage), folder);
 }
 
+/* The states that a restore passes through may have been cleaned, so readers skip to its end. */
+static lochan_status apply_pending_restore(struct storage *storage, struct timeline *timeline,
+                                           lochan_error *err) {
+    const struct instant *restore = timeline_pending_restore(timeline);
+    if (!restore) return LOCHAN_OK;
+    json_t *plan;
+    lochan_status status =
+        instant_file_read(storage, timeline->folder, restore, INSTANT_REQUESTED, &plan, err);
+    const json_t *undone = json_object_get(plan, "instantsToRollback");
+    for (size_t i = 0; i < json_array_size(undone); i++) {
+        const char *time = record_text(json_array_get(undone, i), "commitTime");
+        const struct instant *write = time ? timeline_find_write(timeline, time) : NULL;
+        if (write)
+            timeline->instants[write - timeline->instants] =
+                (struct instant){write->time, NULL, write->action, INSTANT_INFLIGHT};
+    }
+    json_decref(plan);
+    return status == LOCHAN_NOT_FOUND ? LOCHAN_OK : status;
+}
+
 lochan_status timeline_load(struct storage *storage, const char *folder, struct timeline *out,
                             lochan_error *err) {
     TRY(list_consistently(storage, folder, out, err));
+    TRY(apply_pending_restore(storage, out, err));
     return timeline_note_groups(storage, out, err);
 }
 
@@ -140,6 +161,19 @@ const struct instant *timeline_find(const struct timeline *timeline, const struc
 
 const struct instant *timeline_find_write(const struct timeline *timeline, const char *time) {
     return timeline_find(timeline, &(struct instant){.time = time, .action = "commit"});
+}
+
+const struct instant *timeline_last_commit(const struct timeline *timeline) {
+    for (size_t i = timeline->count; i--;)
+        if (instant_is_commit(&timeline->instants[i])) return &timeline->instants[i];
+    return NULL;
+}
+
+const struct instant *timeline_pending_restore(const struct timeline *timeline) {
+    for (const struct instant *each = timeline->instants;
+         each < timeline->instants + timeline->count; each++)
+        if (instant_is_pending(each) && instant_is(each, "restore")) return each;
+    return NULL;
 }
 
 bool timeline_is_committed(const struct timeline *timeline, const char *time) {

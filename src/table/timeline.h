@@ -28,7 +28,8 @@ struct timeline {
     const struct commit_metadata *latest_commit;
 };
 
-/* `folder` is the timeline's, such as ".hoodie/timeline". Releasing is safe after a failure, and
+/* `folder` is the timeline's, such as ".hoodie/timeline". The writes that a pending restore undoes
+ * count as pending. Releasing is safe after a failure, and
  * on a zeroed timeline. */
 lochan_status timeline_load(struct storage *storage, const char *folder, struct timeline *out,
                             lochan_error *err);
@@ -41,6 +42,9 @@ void timeline_release(struct timeline *timeline);
 const struct instant *timeline_find(const struct timeline *timeline, const struct instant *like);
 /* The instant of this time that makes files, in any state, or NULL. */
 const struct instant *timeline_find_write(const struct timeline *timeline, const char *time);
+/* The completed write that was requested last, and the first pending restore. Each may be NULL. */
+const struct instant *timeline_last_commit(const struct timeline *timeline);
+const struct instant *timeline_pending_restore(const struct timeline *timeline);
 /* Whether the files of this time count: its write is completed or archived. */
 bool timeline_is_committed(const struct timeline *timeline, const char *time);
 

@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "commit/transaction.h"
+#include "scan/state.h"
 #include "write/execute.h"
 #include "write/spelling.h"
 
@@ -37,6 +38,15 @@ static bool needs_commit(const struct table *table, const struct write_shape *sh
            shape->table_schema != table->schema;
 }
 
+/* A file that is missing because the snapshot is out of date calls for another attempt. */
+static lochan_status blame_snapshot(const struct table *table, lochan_status status, lochan_error *err) {
+    lochan_error problem;
+    if ((status != LOCHAN_NOT_FOUND && status != LOCHAN_CORRUPT && status != LOCHAN_IO) ||
+        state_check_snapshot(table, &problem) != LOCHAN_CONFLICT)
+        return status;
+    return error_set(err, LOCHAN_CONFLICT, "%s", problem.message);
+}
+
 static lochan_status attempt(struct table *table, const struct request *request,
                              struct write_result *result, lochan_error *err) {
     const struct settings *settings = &table->settings;
@@ -47,6 +57,7 @@ static lochan_status attempt(struct table *table, const struct request *request,
         TRY_OR_DONE(plan_rows(table, request->staged, &plan, err));
     else
         TRY_OR_DONE(plan_delete_where(table, request->shape, request->condition, &plan, err));
+    TRY_OR_DONE(state_check_snapshot(table, err));
     write_plan_count(&plan, result);
     /* The partitions' lookups ran side by side. */
     size_t at_once = MAX(MIN(pool_thread_count(table->context->pool), plan.partition_count), 1);
@@ -65,7 +76,7 @@ static lochan_status attempt(struct table *table, const struct request *request,
         status = commit_save_table(table, err);
 done:
     write_plan_release(&plan);
-    return status;
+    return blame_snapshot(table, status, err);
 }
 
 /* A random wait, longer each time, keeps rivals from meeting again and again. */

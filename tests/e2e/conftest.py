@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from command import BINARY, ROOT, Lochan
+from past_table import MANUAL, PastTable
 from referee import Spark, SparkProcess, read_with_hudi_rs
 
 CORPUS = Path(os.environ.get("LOCHAN_CORPUS_DIR") or ROOT.parent / "shared" / "corpus")
@@ -103,3 +104,24 @@ def each_spark(request):
 def hudi_rs():
     """A function that reads a table's snapshot with hudi-rs."""
     return read_with_hudi_rs
+
+
+@pytest.fixture
+def past_table(lochan, table):
+    """A function that gives a PastTable, which its first write creates with these flags."""
+    made = []
+
+    def make(*layout):
+        made.append(PastTable(lochan, table, *layout))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.stop_all()
+
+
+@pytest.fixture(params=[("cow", 8), ("mor", 9)], ids=["cow", "mor"])
+def untended(past_table, request):
+    """A PastTable of each type, on which writes neither compact nor clean."""
+    kind, version = request.param
+    return past_table(f"--type={kind}", f"--table-version={version}", *MANUAL)

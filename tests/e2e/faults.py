@@ -16,6 +16,7 @@ NO_RETRIES = "hoodie.write.num.retries.on.conflict.failures=0"
 # At this call a write has begun and made its files, and does not hold the lock.
 DATA_WRITTEN = "sync *.parquet"
 COMMITTING = "rename *commit"
+ON_INSTANT = ("savepoint", "restore", "rollback")
 
 
 def rewrite_avro(path, change, schema=None):
@@ -62,8 +63,10 @@ class FaultyTable:
             shutil.copytree(other, self.path)
 
     def start(self, fault, when, rows, *settings, operation="upsert"):
+        """For an operation on an instant, `rows` is that instant."""
         tool = self.lochan.binary.parent / "faulty_write"
-        arguments = [tool, fault, str(when), operation, self.path, self.batch(rows)]
+        operand = rows if operation in ON_INSTANT else self.batch(rows)
+        arguments = [tool, fault, str(when), operation, self.path, operand]
         process = subprocess.Popen(
             [*arguments, "key=id", "partition=p", *settings],
             stdout=subprocess.PIPE,

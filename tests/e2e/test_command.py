@@ -11,7 +11,10 @@ import pytest
 from command import ROOT
 
 LAYOUT = ("--key", "order_id", "--partition", "dt", "--order-by", "ts")
-COMMANDS = "create upsert insert overwrite delete scan describe config timeline files inspect help"
+COMMANDS = (
+    "create upsert insert overwrite delete scan compact cluster clean savepoint restore rollback "
+    "describe config timeline files inspect help"
+)
 HEADER = "order_id,dt,status,amount,ts\n"
 ORDERS = HEADER + "".join(f"{n},2025-07-06,CREATED,19.99,1\n" for n in (1001, 1002, 1003))
 CHANGES = HEADER + "1001,2025-07-06,PAID,19.99,2\n1004,2025-07-06,CREATED,42.00,2\n"
@@ -124,7 +127,7 @@ def test_the_examples_of_help_run(lochan, orders, command):
     examples = re.findall(r"^  lochan (.*)", text, re.MULTILINE)
     assert examples
     for example in examples:
-        shell = ["sh", "-c", f'"$0" {example}', lochan.binary]
+        shell = ["sh", "-c", f'INSTANT=$1; "$0" {example}', lochan.binary, orders["instant"]]
         done = subprocess.run(shell, cwd=lochan.folder, capture_output=True, text=True)
         assert done.returncode == 0, f"{example}\n{done.stderr}"
 

@@ -3,6 +3,7 @@
  *
  *   faulty_write FAULT WHEN upsert|insert|overwrite|delete TABLE FILE [OPTION=VALUE...]
  *   faulty_write FAULT WHEN compact|cluster TABLE - [OPTION=VALUE...]
+ *   faulty_write FAULT WHEN clean|savepoint|restore|rollback TABLE INSTANT [OPTION=VALUE...]
  *
  * WHEN is the number of a call, from 1, or a pattern such as "rename *.commit". FAULT is
  *   none   nothing
@@ -155,6 +156,14 @@ int main(int count, char **arguments) {
         status = lochan_compact(table, options, NULL, err);
     else if (strcmp(name, "cluster") == 0)
         status = lochan_cluster(table, options, NULL, err);
+    else if (strcmp(name, "clean") == 0)
+        status = lochan_clean(table, options, NULL, err);
+    else if (strcmp(name, "savepoint") == 0)
+        status = lochan_savepoint(table, arguments[5], options, NULL, err);
+    else if (strcmp(name, "restore") == 0)
+        status = lochan_restore(table, arguments[5], options, NULL, err);
+    else if (strcmp(name, "rollback") == 0)
+        status = lochan_rollback(table, arguments[5], options, NULL, err);
     else
         status = operation(table, input, options, NULL, err);
 done:
