@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from faults import COMMITTING, CONFLICT, DATA_WRITTEN, IO, NO_RETRIES, OK
+from faults import CONFLICT, DATA_WRITTEN, IO, NO_RETRIES, OK
 from past_table import MANUAL
 
 NEWEST_ONLY = "--set=hoodie.clean.fileversions.retained=1"
@@ -18,14 +18,16 @@ def save(table):
 
 
 def move_on(table):
-    """The states on the way have lost files to a clean."""
+    """The states on the way lose files to a clean. Gives the earlier files that it spares."""
+    earlier = table.data_files()
     table.versions(2)
     table.commit("2,b,new 3,c,new", operation="overwrite")
     table.json("clean", NEWEST_ONLY)
+    return earlier & table.data_files()
 
 
 def leave_foreign_write(table):
-    table.run("kill", COMMITTING, "2,b,dead 4,d,dead")
+    table.run("kill", DATA_WRITTEN, "2,b,dead 4,d,dead")
     shutil.rmtree(table.heartbeats)
     return table.pending()[-1]
 
@@ -65,8 +67,8 @@ def test_a_savepoint_needs_a_commit_with_all_its_files(untended):
 
 def test_a_restore_undoes_all_that_came_later(lochan, untended):
     saved = save(untended)
-    files, writes = untended.data_files(), set(untended.states)
-    move_on(untended)
+    writes = set(untended.states)
+    files = move_on(untended)
     untended.commit("7,a,v", "--batch-id=7")
     later = sorted(set(untended.states) - writes, reverse=True)
     wide = lochan.batch([{"id": 2**40, "p": "a", "v": "v", "extra": 1}])
@@ -78,9 +80,11 @@ def test_a_restore_undoes_all_that_came_later(lochan, untended):
 
     done = untended.json("restore", saved)
     assert done["undone"] == dry["undone"] == later
-    assert set(done["paths"]) == set(dry["paths"]) == before - untended.all_files() - {
-        name for name in before if ".hoodie" in name
-    }
+    assert (
+        set(done["paths"])
+        == set(dry["paths"])
+        == before - untended.all_files() - {name for name in before if ".hoodie" in name}
+    )
     assert (untended.rows(), untended.data_files(), untended.pending()) == (SAVED, files, [])
     assert not (untended.path / "c").exists()
     [plan], [record] = untended.records("*.restore.requested"), untended.records("*.restore")
@@ -98,8 +102,7 @@ def test_a_restore_undoes_all_that_came_later(lochan, untended):
 
 def test_a_restore_that_is_killed_is_all_or_nothing_and_can_be_finished(untended):
     saved = save(untended)
-    files = untended.data_files()
-    move_on(untended)
+    files = move_on(untended)
     latest = untended.rows()
     for call in untended.kills("restore", saved):
         has_begun = any(untended.timeline.glob("*.restore.requested"))
@@ -107,8 +110,9 @@ def test_a_restore_that_is_killed_is_all_or_nothing_and_can_be_finished(untended
         if has_begun:
             assert "lochan restore" in untended.write("9,a,v", status=3).stderr
         untended.json("restore", saved)
-        assert (untended.rows(), untended.data_files(), untended.pending()) == (SAVED, files, [])
-        assert len(untended.records("*.restore")) == 1
+        assert (untended.rows(), untended.data_files()) == (SAVED, files), call
+        untended.write("9,a,v")
+        assert (len(untended.records("*.restore")), untended.pending()) == (1, []), call
 
 
 def test_what_refuses_a_restore(untended):
@@ -166,7 +170,7 @@ def test_a_savepoint_under_a_pending_compaction(lochan, past_table):
 
 def test_rollback_removes_a_pending_write_but_not_a_running_one(untended):
     untended.commit("1,a,old 2,b,old")
-    running = untended.pause(DATA_WRITTEN, "1,a,new")
+    running = untended.pause(DATA_WRITTEN, "1,a,new 3,c,new")
     assert "is running" in untended.refusal("rollback", untended.pending()[0])
     assert untended.finish(running).returncode == OK
     foreign = leave_foreign_write(untended)
@@ -175,7 +179,7 @@ def test_rollback_removes_a_pending_write_but_not_a_running_one(untended):
     assert untended.all_files() == before
     done = untended.json("rollback", foreign)
     [record] = untended.records(f"{done['instant']}_{done['completion']}.rollback")
-    assert (record["commitsRollback"], untended.rows()) == ([foreign], "1,a,new 2,b,old")
+    assert (record["commitsRollback"], untended.rows()) == ([foreign], "1,a,new 2,b,old 3,c,new")
     untended.assert_tidy()
     assert foreign in untended.refusal("rollback", foreign)
 
