@@ -187,7 +187,8 @@ lochan_status state_list(const struct table *table, const struct state_scope *sc
     lochan_status status = cleans_list(table, state->time, &cleans, search_err);
     bool may_explain = status == LOCHAN_OK && listed != LOCHAN_OK;
     if (status == LOCHAN_OK && is_undone(table, &cleans.timeline))
-        status = error_set(err, LOCHAN_NOT_FOUND, "the latest commit was undone during the scan. Scan again");
+        status = error_set(err, LOCHAN_NOT_FOUND,
+                           "the latest commit was undone during the scan. Scan again");
     else if (listed != LOCHAN_OK)
         status = listed;
     else if (status == LOCHAN_OK)
@@ -219,9 +220,12 @@ lochan_status state_check_snapshot(const struct table *table, lochan_error *err)
     struct arena scratch = {0};
     lochan_status status = timeline_list(table->storage, table->layout.timeline_folder, &now, err);
     if (status == LOCHAN_OK && (is_undone(table, &now) || may_be_cleaned(table, &now)))
-        status = state_list(table, &(struct state_scope){0}, &scratch, &(struct table_state){0}, err);
+        status =
+            state_list(table, &(struct state_scope){0}, &scratch, &(struct table_state){0}, err);
     arena_release(&scratch);
     timeline_release(&now);
-    if (status != LOCHAN_NOT_FOUND && status != LOCHAN_CORRUPT && status != LOCHAN_REFUSED) return status;
-    return error_set(err, LOCHAN_CONFLICT, "files that this write had to read were cleaned or undone meanwhile");
+    if (status != LOCHAN_NOT_FOUND && status != LOCHAN_CORRUPT && status != LOCHAN_REFUSED)
+        return status;
+    return error_set(err, LOCHAN_CONFLICT,
+                     "files that this write had to read were cleaned or undone meanwhile");
 }

@@ -39,7 +39,8 @@ static bool needs_commit(const struct table *table, const struct write_shape *sh
 }
 
 /* A file that is missing because the snapshot is out of date calls for another attempt. */
-static lochan_status blame_snapshot(const struct table *table, lochan_status status, lochan_error *err) {
+static lochan_status blame_snapshot(const struct table *table, lochan_status status,
+                                    lochan_error *err) {
     lochan_error problem;
     if ((status != LOCHAN_NOT_FOUND && status != LOCHAN_CORRUPT && status != LOCHAN_IO) ||
         state_check_snapshot(table, &problem) != LOCHAN_CONFLICT)
