@@ -187,8 +187,8 @@ lochan_status state_list(const struct table *table, const struct state_scope *sc
     lochan_status status = cleans_list(table, state->time, &cleans, search_err);
     bool may_explain = status == LOCHAN_OK && listed != LOCHAN_OK;
     if (status == LOCHAN_OK && is_undone(table, &cleans.timeline))
-        status = error_set(err, LOCHAN_NOT_FOUND,
-                           "the latest commit was undone during the scan. Scan again");
+        status =
+            error_set(err, LOCHAN_IO, "the latest commit was undone during the scan. Scan again");
     else if (listed != LOCHAN_OK)
         status = listed;
     else if (status == LOCHAN_OK)
@@ -217,15 +217,15 @@ static bool may_be_cleaned(const struct table *table, const struct timeline *now
 lochan_status state_check_snapshot(const struct table *table, lochan_error *err) {
     if (!timeline_last_commit(&table->timeline)) return LOCHAN_OK;
     struct timeline now;
-    struct arena scratch = {0};
     lochan_status status = timeline_list(table->storage, table->layout.timeline_folder, &now, err);
-    if (status == LOCHAN_OK && (is_undone(table, &now) || may_be_cleaned(table, &now)))
-        status =
-            state_list(table, &(struct state_scope){0}, &scratch, &(struct table_state){0}, err);
-    arena_release(&scratch);
+    bool is_suspect =
+        status == LOCHAN_OK && (is_undone(table, &now) || may_be_cleaned(table, &now));
     timeline_release(&now);
-    if (status != LOCHAN_NOT_FOUND && status != LOCHAN_CORRUPT && status != LOCHAN_REFUSED)
-        return status;
+    if (!is_suspect) return status;
+    struct arena scratch = {0};
+    status = state_list(table, &(struct state_scope){0}, &scratch, &(struct table_state){0}, err);
+    arena_release(&scratch);
+    if (status == LOCHAN_OK || status == LOCHAN_NO_MEMORY) return status;
     return error_set(err, LOCHAN_CONFLICT,
                      "files that this write had to read were cleaned or undone meanwhile");
 }

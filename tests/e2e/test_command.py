@@ -185,6 +185,9 @@ def test_the_report_of_a_write(lochan, orders, table):
         "bytes_written": new.stat().st_size,
         "dry_run": False,
         "repeated": False,
+        "compaction": None,
+        "clustering": None,
+        "clean": None,
         "index": {"kind": "bloom", "files_considered": 1, "files_read": 1, "false_positives": 0},
     }
     again = lochan.json("upsert", table, "changes.csv", "--batch-id", "b")
