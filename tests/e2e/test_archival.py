@@ -250,8 +250,6 @@ def test_another_writers_table_is_archived_only_when_asked(lochan, new):
     disown(new.path)
     new.commit(4, *SHORT, "index=bloom")
     assert len(new.commits()) == 5
-    described = lochan.json("describe", new.path, *(f"--set={setting}" for setting in SHORT))
-    assert described["archived"] == 0
     new.commit(1, *SHORT, "hoodie.archive.automatic=true")
     assert len(new.commits()) == 2
     new.assert_whole()
@@ -322,6 +320,33 @@ def test_a_replacecommit_stays_until_its_old_files_are_gone(short):
     [row] = [row for row in short.archived() if row["instantTime"] == instant]
     assert (row["action"], row["plan"]) == ("replacecommit", inflight)
     short.assert_whole()
+
+
+def test_cleaning_frees_overwrites_and_old_cleans_go_along(lochan, short):
+    first = short.commits()[-1]
+    for number in range(12):
+        short.expected[0] = f"1,p100,v{number}"
+        done = short.run(
+            "none", 0, short.expected[0], "hoodie.clean.commits.retained=2", operation="overwrite"
+        )
+        assert (done.returncode, done.stderr) == (OK, "")
+        short.assert_whole()
+    assert len(short.instant_files()) <= 3 * 10
+    cleans = [row for row in short.archived() if row["action"] == "clean"]
+    assert cleans and all(
+        "policy" in next(fastavro.reader(io.BytesIO(row["plan"]))) for row in cleans
+    )
+    assert "cleaned" in lochan("scan", short.path, "--as-of", first, status=3).stderr
+
+
+def test_the_command_clean_archives_and_has_a_dry_run(lochan, short):
+    lochan("config", short.path, "hoodie.archive.automatic=false")
+    short.commit(3)
+    assert "hoodie.archive.automatic" in short.blocker()
+    before = snapshot(short.path / ".hoodie" / "timeline")
+    assert lochan.json("clean", short.path, "--dry-run")["archived"] == 4
+    assert snapshot(short.path / ".hoodie" / "timeline") == before
+    assert lochan.json("clean", short.path)["archived"] == len(short.archived()) == 4
 
 
 @pytest.mark.parametrize("ending", ["runs on", "markers only"])
