@@ -119,8 +119,8 @@ static void stop_at_pending_write(const struct table *table, struct commit_range
 static void warn_of_restores(const struct table *table, const struct commit_range *range) {
     for (size_t i = 0; i < table->timeline.count; i++) {
         const struct instant *instant = &table->timeline.instants[i];
-        if (instant_is(instant, "restore") && strcmp(instant->time, range->resume_point) <= 0 &&
-            strcmp(instant->time, range->since) > 0)
+        if (instant_is(instant, "restore") && strcmp(instant->time, range->since) > 0 &&
+            (!range->until || strcmp(instant->time, range->until) <= 0))
             context_warn(table->context,
                          "the table was restored at %s: rows of earlier scans may have been "
                          "undone, and this scan does not show that",

@@ -1,13 +1,14 @@
-/* A scan as a source of rows. Each slice is a part, opened when it is first read, and after them
- * each partition's deleted rows. Under a limit all make one part, since which rows come first
- * cannot be settled in parallel. */
+/* A scan as a source of rows. Each partition's deleted rows are a part, and then each slice, opened
+ * when it is first read. Deletes come first so that, of a key that changed its partition, the row
+ * has the last word. Under a limit all make one part, since which rows come first cannot be settled
+ * in parallel. */
 #include "scan/scan.h"
 
 #include "base/memory.h"
 #include "scan/deleted_rows.h"
 #include "scan/file_scan.h"
 
-/* Slices are numbered through the plan's state, and on through its old state. */
+/* Slices are numbered through the plan's old state, and on through its state. */
 struct scan_source {
     struct row_source source;
     struct arena arena;
@@ -26,13 +27,11 @@ struct scan_part {
 
 /* The first slice that is not read together with this one. */
 static size_t step_end(const struct scan_plan *plan, size_t slice) {
-    size_t live = plan->state.slices.count;
-    if (slice < live) return slice + 1;
     const struct slice_list *old = &plan->old_state.slices;
-    size_t first = slice - live, end = first + 1;
-    while (end < old->count && !strcmp(old->files[end].partition, old->files[first].partition))
+    size_t end = slice + 1;
+    while (end < old->count && !strcmp(old->files[end].partition, old->files[slice].partition))
         end++;
-    return live + end;
+    return end;
 }
 
 static lochan_status next_live_rows(struct scan_part *part, struct batch *out, lochan_error *err) {
@@ -41,7 +40,7 @@ static lochan_status next_live_rows(struct scan_part *part, struct batch *out, l
     struct file_scan_request request = {
         .selection = &plan->rows,
         .state = &plan->state,
-        .slice = part->slice,
+        .slice = part->slice - plan->old_state.slices.count,
         .wanted_rows = plan->table->settings.limit == UINT64_MAX ? 0 : part->rows_left,
     };
     if (!scan->plan) TRY(file_scan_open(scan, plan, request, err));
@@ -54,10 +53,9 @@ static lochan_status next_live_rows(struct scan_part *part, struct batch *out, l
 
 static lochan_status next_deleted_rows(struct scan_part *part, struct batch *out,
                                        lochan_error *err) {
-    size_t live = part->plan->state.slices.count;
     if (!part->deleted)
-        TRY(deleted_rows_open(part->plan, part->slice - live,
-                              step_end(part->plan, part->slice) - live, &part->deleted, err));
+        TRY(deleted_rows_open(part->plan, part->slice, step_end(part->plan, part->slice),
+                              &part->deleted, err));
     return deleted_rows_next(part->deleted, part->rows_left, out, err);
 }
 
@@ -71,8 +69,8 @@ static lochan_status part_next(struct row_part *base, struct batch *out, lochan_
     struct scan_part *part = (struct scan_part *)base;
     batch_clear(out);
     while (part->rows_left && part->slice < part->end) {
-        TRY(part->slice < part->plan->state.slices.count ? next_live_rows(part, out, err)
-                                                         : next_deleted_rows(part, out, err));
+        TRY(part->slice < part->plan->old_state.slices.count ? next_deleted_rows(part, out, err)
+                                                             : next_live_rows(part, out, err));
         part->rows_left -= out->row_count;
         if (out->row_count) break;
         end_step(part);
