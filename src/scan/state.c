@@ -174,29 +174,35 @@ static bool is_undone(const struct table *table, const struct timeline *now) {
     return last && !timeline_is_committed(now, last->time);
 }
 
+static lochan_status audit_state(const struct table *table, const struct state_scope *scope,
+                                 const struct table_state *state, const struct clean_list *cleans,
+                                 lochan_error *err) {
+    struct audit audit = {.table = table, .scope = scope, .state = state};
+    lochan_status status = cleans_visit(cleans, audit_file, &audit, err);
+    name_set_release(&audit.replaced);
+    arena_release(&audit.scratch);
+    return audit.has_loss ? explain(table, state->time, cleans, status, err) : status;
+}
+
 lochan_status state_list(const struct table *table, const struct state_scope *scope,
                          struct arena *arena, struct table_state *state, lochan_error *err) {
     TRY(check_cleans_known(table, state->time, err));
-    /* A listing can itself notice that a file of one of the latest commits is missing. */
+    /* A listing can itself notice a missing file. Its message stays unless the reason is found. */
     lochan_status listed = list_slices(table, scope, arena, state, err);
     if (listed != LOCHAN_CORRUPT && listed != LOCHAN_NOT_FOUND) TRY(listed);
-    /* Its message must outlast the search for a reason, which may meet absent files. */
-    lochan_error *search_err = listed == LOCHAN_OK ? err : NULL;
-    struct audit audit = {.table = table, .scope = scope, .state = state};
     struct clean_list cleans;
-    lochan_status status = cleans_list(table, state->time, &cleans, search_err);
-    bool may_explain = status == LOCHAN_OK && listed != LOCHAN_OK;
-    if (status == LOCHAN_OK && is_undone(table, &cleans.timeline))
+    lochan_status status =
+        cleans_list(table, state->time, &cleans, listed == LOCHAN_OK ? err : NULL);
+    if (status != LOCHAN_OK)
+        status = listed == LOCHAN_OK ? status : listed;
+    else if (is_undone(table, &cleans.timeline))
         status =
             error_set(err, LOCHAN_IO, "the latest commit was undone during the scan. Scan again");
     else if (listed != LOCHAN_OK)
-        status = listed;
-    else if (status == LOCHAN_OK)
-        status = cleans_visit(&cleans, audit_file, &audit, err);
-    if (may_explain || audit.has_loss) status = explain(table, state->time, &cleans, status, err);
+        status = explain(table, state->time, &cleans, listed, err);
+    else
+        status = audit_state(table, scope, state, &cleans, err);
     cleans_release(&cleans);
-    name_set_release(&audit.replaced);
-    arena_release(&audit.scratch);
     return status;
 }
 

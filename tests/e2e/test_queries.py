@@ -358,7 +358,7 @@ def test_case_26_a_read_of_cleaned_files_names_the_earliest_readable_time(t, pol
     assert t.scan("--as-of", first["instant"], "--where", "p = 'b'") == "2,b,20"
 
     completion = t.earliest_readable("--until", first["completion"])
-    assert t.earliest_readable("--since", just_before(completion), "--deletes") == completion
+    assert t.earliest_readable("--since", first["completion"], "--deletes") == completion
     assert t.scan("--until", completion) == before[earliest]
     assert t.scan("--since", first["completion"]) == "1,a,14"
 
@@ -368,12 +368,16 @@ def test_a_group_that_was_replaced_and_cleaned_does_not_vanish_unnoticed(t):
     overwrite = t.commit("3,a,30", operation="overwrite")
     t.commit("4,c,40")
     t.lochan("clean", t.path, *ONE_VERSION)
-    for is_archived in False, True:
-        assert is_archived != any(name.endswith(".clean") for name in t.instant_files())
-        assert t.earliest_readable("--as-of", first["instant"]) == overwrite["instant"]
-        assert t.scan("--as-of", overwrite["instant"]) == "2,b,20 3,a,30"
-        for i in range(5):
-            t.commit(f"{i},p{i}{is_archived},0", services=SHORT_TIMELINE)
+    assert t.earliest_readable("--as-of", first["instant"]) == overwrite["instant"]
+    (clean,) = t.timeline.glob("*.clean")
+
+    t.rewrite("4,c,41")
+    t.lochan("clean", t.path, *ONE_VERSION)
+    for value in range(3):
+        t.commit(f"4,c,{value}", services=SHORT_TIMELINE)
+    assert not clean.exists()
+    assert t.earliest_readable("--as-of", first["instant"]) > overwrite["instant"]
+    assert t.scan("--as-of", overwrite["instant"]) == "2,b,20 3,a,30"
 
 
 def test_a_pending_clean_counts_though_its_files_are_still_there(t):

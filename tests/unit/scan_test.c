@@ -64,6 +64,7 @@ static const char *upsert(struct scratch_table *scratch, const char *type, const
         arena_strdup(&scratch->arena, lochan_report_text(report, "completion"));
     lochan_report_free(report);
     lochan_input_free(input);
+    assert_int_equal(remove(path), 0);
     lochan_options_free(options);
     lochan_table_close(table);
     return completion;
@@ -161,7 +162,7 @@ static void a_stream_of_changes_is_right_or_fails_at_any_allocation(void **state
                                                   "where", "id < 9", "threads", "2"));
     struct poll given_up = {.batches_wanted = 1};
     assert_int_equal(poll_table(table, options, &given_up), LOCHAN_OK);
-    assert_string_equal(given_up.ids, "3");
+    assert_string_equal(given_up.ids, "1");
 
     mem_set_gate(allow);
     for (long failing = 1; allocations_left <= 0; failing++) {
@@ -169,7 +170,7 @@ static void a_stream_of_changes_is_right_or_fails_at_any_allocation(void **state
         allocations_left = failing;
         lochan_status status = poll_table(table, options, &poll);
         if (status == LOCHAN_OK)
-            assert_string_equal(poll.ids, "341");
+            assert_string_equal(poll.ids, "134");
         else if (status != LOCHAN_NO_MEMORY || allocations_left > 0)
             fail_msg("allocation %ld: %s", failing, err.message);
     }
