@@ -74,7 +74,7 @@ const struct command commands[COMMAND_COUNT] = {
         "cluster", "TABLE", 1, 1, run_cluster,
         "Merge small files, or sort the rows",
         "Rewrites each partition's small files as full ones, or with --sort-by all of its\n"
-        "files in that order. If a clustering is pending, finishes that instead. A write to\n"
+        "files in that order. If a clustering is pending, finishes that first. A write to\n"
         "the same files waits for it or fails.\n",
         "  lochan cluster orders --dry-run\n"
         "  lochan cluster orders --sort-by status,order_id\n"},

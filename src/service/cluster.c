@@ -90,6 +90,17 @@ static json_t *choose_groups(struct plan_run *run, struct slice_list all, bool s
     return groups;
 }
 
+static void warn_of_unsorted(const struct plan_run *run, struct slice_list all) {
+    for (const struct file_slice *slice = all.files; slice < all.files + all.count; slice++) {
+        if (!slice->pending_compaction) continue;
+        context_warn(run->table->context,
+                     "the file groups of the pending compaction %s are left unsorted; run `lochan "
+                     "compact` first",
+                     slice->pending_compaction);
+        return;
+    }
+}
+
 static lochan_status propose(struct plan_run *run, json_t **record, lochan_error *err) {
     const struct field *schema;
     struct cluster_group sort = {0};
@@ -105,6 +116,7 @@ static lochan_status propose(struct plan_run *run, json_t **record, lochan_error
         if (!names) return error_no_memory(err);
     }
 
+    if (names && !run->is_automatic) warn_of_unsorted(run, all);
     json_t *groups = choose_groups(run, all, names != NULL);
     if (run->inputs.failed || run->inputs.size == 0) {
         json_decref(groups);
@@ -119,6 +131,11 @@ static lochan_status propose(struct plan_run *run, json_t **record, lochan_error
 }
 
 /* ---- Carrying out ---- */
+
+static const char *planned_order(const json_t *record) {
+    const json_t *strategy = json_object_get(json_object_get(record, "clusteringPlan"), "strategy");
+    return record_text(json_object_get(strategy, "strategyParams"), SORT_COLUMNS);
+}
 
 static lochan_status check_strategy(const json_t *strategy, lochan_error *err) {
     static const char *const plain[] = {STRATEGY("SparkSortAndSizeExecutionStrategy"),
@@ -171,9 +188,7 @@ static lochan_status execute(struct plan_run *run, lochan_error *err) {
                  *inputs = json_object_get(plan, "inputGroups");
     struct cluster_group sort = {0};
     TRY(check_strategy(strategy, err));
-    TRY(find_sort_columns(run->format.schema,
-                          record_text(json_object_get(strategy, "strategyParams"), SORT_COLUMNS),
-                          &run->arena, &sort, err));
+    TRY(find_sort_columns(run->format.schema, planned_order(run->record), &run->arena, &sort, err));
 
     buffer_clear(&run->inputs);
     size_t count = json_array_size(inputs);
@@ -194,13 +209,50 @@ done:
 
 static const struct reorganizer clustering = {"clustering", "CLUSTER", true, propose, execute};
 
+static bool sorts_alike(const struct cluster_group *a, const struct cluster_group *b) {
+    for (size_t i = 0; i < MIN(a->sort_column_count, b->sort_column_count); i++)
+        if (a->sort_columns[i] != b->sort_columns[i]) return false;
+    return a->sort_column_count == b->sort_column_count;
+}
+
+/* Whether an order is asked for that a pending plan does not have. */
+static lochan_status wants_other_order(const struct table *table, struct arena *scratch, bool *out,
+                                       lochan_error *err) {
+    const struct field *schema;
+    struct cluster_group wanted = {0};
+    TRY(schema_with_meta_columns(table->schema, scratch, &schema, err));
+    TRY(find_sort_columns(schema, table->settings.clustering.sort_columns, scratch, &wanted, err));
+    for (size_t i = 0; i < table->timeline.count && wanted.sort_column_count; i++) {
+        const struct instant *pending = &table->timeline.instants[i];
+        if (!instant_is_pending(pending) || !instant_is(pending, "clustering")) continue;
+        json_t *record;
+        struct cluster_group planned = {0};
+        lochan_status status = instant_file_read(table->storage, table->timeline.folder, pending,
+                                                 INSTANT_REQUESTED, &record, err);
+        if (status == LOCHAN_NOT_FOUND) continue;
+        if (status == LOCHAN_OK)
+            status = find_sort_columns(schema, planned_order(record), scratch, &planned, err);
+        json_decref(record);
+        TRY(status);
+        *out |= !sorts_alike(&wanted, &planned);
+    }
+    return LOCHAN_OK;
+}
+
 lochan_status cluster_table(struct table *table, struct service_result *result, lochan_error *err) {
     bool executes = !table->settings.schedule_only;
     struct reorganize_steps steps = {
         .is_automatic = table->settings.only_if_due, .resume = executes, .execute = executes};
+    bool reorders = false;
+    struct arena scratch = {0};
+    lochan_status status = table->schema && !steps.is_automatic
+                               ? wants_other_order(table, &scratch, &reorders, err)
+                               : LOCHAN_OK;
+    arena_release(&scratch);
+    TRY(status);
     TRY(reorganize(table, &clustering, steps, result, err));
-    /* A plan that was waiting is what was asked for: a second would sort its output again. */
-    steps.plan = result->resumed == 0;
+    /* After a waiting plan with the same order, a second would only sort its output again. */
+    steps.plan = result->resumed == 0 || reorders;
     steps.resume = false;
     if (steps.plan && steps.is_automatic) TRY(clustering_is_due(table, &steps.plan, err));
     return reorganize(table, &clustering, steps, result, err);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "table/heartbeat.h"
 
 #define INPUTS(run) BUFFER_ITEMS(&(run)->inputs, struct file_slice)
 #define INPUT_COUNT(run) BUFFER_COUNT(&(run)->inputs, struct file_slice)
@@ -207,6 +208,36 @@ static bool has_pending(const struct timeline *timeline, const char *action) {
     return false;
 }
 
+static lochan_status preview_plan(struct plan_run *run, const struct instant *plan,
+                                  struct service_result *result, lochan_error *err) {
+    enum liveness liveness;
+    struct slice_list all;
+    TRY(heartbeat_probe(run->table, plan->time, &liveness, err));
+    if (liveness == WRITER_ALIVE) return LOCHAN_OK;
+    TRY(view_all_slices(run->table, &run->arena, &all, err));
+    result->resumed++;
+    for (const struct file_slice *slice = all.files; slice < all.files + all.count; slice++) {
+        const char *time =
+            run->kind->replaces_inputs ? slice->pending_clustering : slice->pending_compaction;
+        if (!time || strcmp(time, plan->time) != 0) continue;
+        result->file_groups++;
+        result->log_files += slice->log_count;
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status preview_pending(struct plan_run run, struct service_result *result,
+                                     lochan_error *err) {
+    const struct timeline *timeline = &run.table->timeline;
+    lochan_status status = LOCHAN_OK;
+    for (size_t i = 0; i < timeline->count && status == LOCHAN_OK; i++)
+        if (instant_is_pending(&timeline->instants[i]) &&
+            instant_is(&timeline->instants[i], run.kind->action))
+            status = preview_plan(&run, &timeline->instants[i], result, err);
+    arena_release(&run.arena);
+    return status;
+}
+
 lochan_status reorganize(struct table *table, const struct reorganizer *kind,
                          struct reorganize_steps steps, struct service_result *result,
                          lochan_error *err) {
@@ -215,6 +246,7 @@ lochan_status reorganize(struct table *table, const struct reorganizer *kind,
                            .kind = kind,
                            .is_automatic = steps.is_automatic,
                            .mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (steps.resume && table->settings.dry_run) TRY(preview_pending(run, result, err));
     bool found = steps.resume && !table->settings.dry_run;
     while (found && has_pending(&table->timeline, kind->action))
         TRY(take_step(run, STEP_RESUME, &found, result, err));

@@ -274,3 +274,23 @@ def test_a_copied_tables_plan_leaves_the_original_alone(lochan, table, tmp_path,
     assert lochan.json(service[0], orders.path)["resumed"] == 1
     assert not table.exists()
     orders.check("--read-optimized")
+
+
+@pytest.mark.parametrize("service", [["compact"], ["cluster", "--sort-by=ts"]])
+def test_a_dry_run_counts_the_plan_that_is_waiting(lochan, table, service):
+    Orders(lochan, table, MANUAL).update(0, 1)
+    lochan.json(*service, table, "--schedule")
+    preview, done = lochan.json(*service, table, "--dry-run"), lochan.json(*service, table)
+    for result in (preview, done):
+        assert (result["resumed"], result["file_groups"], result["log_files"]) == (1, 2, 2)
+
+
+def test_a_sort_is_not_lost_to_a_waiting_plan(lochan, table):
+    orders = Orders(lochan, table, MANUAL)
+    orders.update(0, 1)
+    lochan.json("compact", table, "--schedule")
+    assert "left unsorted" in lochan("cluster", table, "--sort-by=ts").stderr
+    lochan.json("compact", table)
+    lochan.json("cluster", table, "--sort-by=id", "--schedule")
+    assert lochan.json("cluster", table, "--sort-by=ts,id")["resumed"] == 1
+    assert lochan.scan(table)["id"].to_pylist() == [2, 4, 6, 0, 3, 5, 7, 1]
