@@ -63,7 +63,7 @@ static lochan_status check_no_writer(const struct locked_table *locked,
                      pending->action, pending->time);
 }
 
-/* An earlier service that completed later wrote its files in the schema of that later time. */
+/* A service that stays but completed late wrote its files in the schema of that later time. */
 static lochan_status check_schema(const struct table *table, const struct instant *kept,
                                   const struct instant *late, struct arena *scratch,
                                   lochan_error *err) {
@@ -74,7 +74,7 @@ static lochan_status check_schema(const struct table *table, const struct instan
         return LOCHAN_OK;
     return error_set(
         err, LOCHAN_REFUSED,
-        "the earlier %s %s completed after %s with another schema, and its files would stay",
+        "the %s %s completed with another schema than that of %s, and its files would stay",
         late->action, late->time, kept->time);
 }
 
@@ -85,6 +85,18 @@ static bool completed_after_undone(const struct timeline *timeline, const struct
             strcmp(each->completion, write->completion) < 0)
             return true;
     return false;
+}
+
+/* The last commit that stays, of those that completed before any that goes; or else `late`. */
+static const struct instant *last_untouched(const struct timeline *timeline, const char *kept,
+                                            const struct instant *late) {
+    for (size_t i = timeline->count; i--;) {
+        const struct instant *each = &timeline->instants[i];
+        if (instant_is_commit(each) && strcmp(each->time, kept) <= 0 &&
+            !completed_after_undone(timeline, each, kept))
+            return each;
+    }
+    return late;
 }
 
 static lochan_status check_instants(const struct locked_table *locked, const char *kept,
@@ -99,9 +111,9 @@ static lochan_status check_instants(const struct locked_table *locked, const cha
                              each->time);
         if (instant_is_pending(each) && instant_makes_files(each))
             TRY(check_no_writer(locked, each, err));
-        if (instant_is_commit(each) && strcmp(each->time, kept) < 0 &&
+        if (instant_is_commit(each) && strcmp(each->time, kept) <= 0 &&
             completed_after_undone(timeline, each, kept))
-            TRY(check_schema(locked->table, timeline_find_write(timeline, kept), each, scratch,
+            TRY(check_schema(locked->table, last_untouched(timeline, kept, each), each, scratch,
                              err));
     }
     return LOCHAN_OK;
