@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "commit/maintenance.h"
 #include "table/heartbeat.h"
+#include "table/undone.h"
 
 static bool is_undone(const struct instant *instant, const char *savepoint) {
     return instant_makes_files(instant) && strcmp(instant->time, savepoint) > 0;
@@ -18,6 +19,9 @@ lochan_status restore_uncommit(struct locked_table *locked, const struct instant
                                lochan_error *err) {
     const struct table *table = locked->table;
     struct heartbeat *heartbeat;
+    char now[INSTANT_TEXT_BYTES];
+    TRY(instant_clock_next(locked->clock, &locked->timeline, now, err));
+    TRY(undone_note(table->storage, write, now, err));
     /* What is left of its markers need not be all of them. */
     TRY(rollback_forget_writer(table->storage, write->time, err));
     TRY(heartbeat_start(table, write->time, &heartbeat, err));

@@ -8,6 +8,7 @@
 
 #include "scan/past.h"
 #include "scan/query_time.h"
+#include "table/undone.h"
 
 #define EARLIEST "earliest"
 
@@ -140,6 +141,18 @@ static const char *last_completion(struct instant_list instants, const char *unt
     return last;
 }
 
+static lochan_status warn_of_rollback(const struct table *table, const char *since,
+                                      struct arena *arena, lochan_error *err) {
+    const char *write;
+    TRY(undone_find(table, since, arena, &write, err));
+    if (write)
+        context_warn(table->context,
+                     "the commit %s was rolled back: earlier scans may have given its rows, and "
+                     "this scan does not show that they were undone",
+                     write);
+    return LOCHAN_OK;
+}
+
 lochan_status commit_range_find(const struct table *table, const struct query_settings *query,
                                 struct arena *arena, struct commit_range *out, lochan_error *err) {
     const struct timeline *timeline = &table->timeline;
@@ -155,6 +168,7 @@ lochan_status commit_range_find(const struct table *table, const struct query_se
     if (!out->since) return LOCHAN_OK;
 
     warn_of_restores(table, out);
+    TRY(warn_of_rollback(table, out->since, arena, err));
     bool misses_writes = false;
     if (timeline->start && strcmp(out->since, timeline->start) < 0)
         TRY(past_has_old_archive(table, &misses_writes, err));

@@ -121,5 +121,5 @@ class FaultyTable:
             for partition, files in stats.items():
                 expected.add(f"{partition}/.hoodie_partition_metadata")
                 expected |= {stat["path"] for stat in files}
-        assert self.all_files() == expected
+        assert {name for name in self.all_files() if "/lochan_undone/" not in name} == expected
         assert not list(self.path.glob(".hoodie/.temp/*"))

@@ -1,5 +1,6 @@
 """Savepoints, restore and rollback bring back exactly an earlier state, or change nothing."""
 
+import json
 import shutil
 
 import pytest
@@ -165,6 +166,16 @@ def test_a_savepoint_under_a_pending_compaction(lochan, past_table):
     assert "another schema" in table.refusal("restore", saved)
 
 
+def test_a_savepoint_of_a_service_that_ran_with_a_later_schema(lochan, untended):
+    untended.commit("1,a,old")
+    plan = untended.json("cluster", "--sort-by=v", "--schedule")["instant"]
+    wide = lochan.batch([{"id": 2, "p": "b", "v": "v", "x": 1}])
+    untended.json("upsert", wide, "--add-columns")
+    untended.json("cluster")
+    untended.json("savepoint", plan)
+    assert "another schema" in untended.refusal("restore", plan)
+
+
 # ---- Rollback ----
 
 
@@ -238,3 +249,21 @@ def test_a_rollback_that_is_killed_can_be_run_again(untended):
         untended.write("9,b,next")
         assert untended.rows() == f"{before} 9,b,next", call
         untended.assert_tidy()
+
+
+@pytest.mark.parametrize("command", ["restore", "rollback"])
+def test_a_consumer_is_warned_of_undone_rows(untended, tmp_path, command):
+    def pull(since):
+        args = ("--since", since, "-o", tmp_path / "changes.csv", "--json")
+        done = untended.lochan("scan", untended.path, *args)
+        return json.loads(done.stdout)["resume_point"], "undone" in done.stderr
+
+    saved = save(untended)
+    mistake = untended.commit("3,a,mistake")
+    seen, _ = pull("earliest")
+    untended.json(command, saved if command == "restore" else mistake)
+    assert pull(seen) == (seen, True)
+    untended.commit("4,a,later")
+    onward, is_warned = pull(seen)
+    assert is_warned
+    assert pull(onward) == (onward, False)
