@@ -189,8 +189,8 @@ lochan_status cleans_earliest_readable(const struct clean_list *list, const stru
     lochan_status status;
     TRY_OR_DONE(cleans_visit(list, note_loss, &losses, err));
     struct past_span later = {.requested.after = oldest_loss(&losses)};
-    TRY_OR_DONE(past_list(table->storage, &table->timeline, later, past_is_completed_write,
-                          &scratch, &writes, err));
+    TRY_OR_DONE(past_list(table->storage, &table->timeline, later, instant_is_commit, &scratch,
+                          &writes, err));
     for (const struct instant *write = writes.instants; write < writes.instants + writes.count;
          write++) {
         const char *at = time.requested ? write->time : write->completion;

@@ -134,7 +134,7 @@ static const char *last_completion(struct instant_list instants, const char *unt
                                    const char *last) {
     for (size_t i = 0; i < instants.count; i++) {
         const char *completion = instants.instants[i].completion;
-        if (past_is_completed_write(&instants.instants[i]) &&
+        if (instant_is_commit(&instants.instants[i]) &&
             (!until || strcmp(completion, until) <= 0) && (!last || strcmp(completion, last) > 0))
             last = completion;
     }
@@ -162,7 +162,7 @@ lochan_status commit_range_find(const struct table *table, const struct query_se
     struct instant_list active = {timeline->instants, timeline->count};
     const char *after = out->since ? out->since : last_completion(active, out->until, NULL);
     TRY(past_list(table->storage, timeline, (struct past_span){.completed = {after, out->until}},
-                  past_is_completed_write, arena, &out->writes, err));
+                  instant_is_commit, arena, &out->writes, err));
     out->resume_point = last_completion(out->writes, NULL, after);
     if (!out->resume_point) out->resume_point = EARLIEST;
     if (!out->since) return LOCHAN_OK;

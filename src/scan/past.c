@@ -4,10 +4,6 @@
 
 #include "format/avro/schema.h"
 
-bool past_is_completed_write(const struct instant *instant) {
-    return !instant_is_pending(instant) && instant_is_write(instant);
-}
-
 static bool is_within(const char *time, struct time_range range) {
     if (!time) return !range.until;
     return (!range.after || strcmp(time, range.after) > 0) &&
@@ -87,8 +83,8 @@ lochan_status past_schema(const struct table *table, struct view_time time, stru
     lochan_status status = LOCHAN_OK;
     *out = NULL;
     if (view_time_bound(time)) {
-        TRY_OR_DONE(past_list(table->storage, &table->timeline, past_until(time),
-                              past_is_completed_write, &scratch, &writes, err));
+        TRY_OR_DONE(past_list(table->storage, &table->timeline, past_until(time), instant_is_commit,
+                              &scratch, &writes, err));
         qsort(writes.instants, writes.count, sizeof *writes.instants, by_completion);
     }
     while (!*out && writes.count)

@@ -20,7 +20,6 @@ static inline const char *view_time_bound(struct view_time time) {
 }
 
 typedef bool (*instant_filter)(const struct instant *instant);
-bool past_is_completed_write(const struct instant *instant);
 
 /* The instants in `span` that are `wanted`. The array is in `arena`, and is never NULL. */
 lochan_status past_list(struct storage *storage, const struct timeline *timeline,
