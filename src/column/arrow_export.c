@@ -77,6 +77,7 @@ static bool export_schema(const struct field *field, struct ArrowSchema *out) {
 /* ---- Arrays ---- */
 
 struct array_node {
+    struct depot *depot;
     struct buffer owned[3];
     const void *buffers[3];
     struct ArrowArray children[];
@@ -86,7 +87,8 @@ static void release_array(struct ArrowArray *array) {
     struct array_node *node = array->private_data;
     for (int64_t i = 0; i < array->n_children; i++)
         if (node->children[i].release) node->children[i].release(&node->children[i]);
-    for (size_t i = 0; i < COUNT_OF(node->owned); i++) buffer_release(&node->owned[i]);
+    for (size_t i = 0; i < COUNT_OF(node->owned); i++) depot_put(node->depot, &node->owned[i]);
+    depot_let_go(node->depot);
     mem_free(array->children);
     mem_free(node);
     array->release = NULL;
@@ -124,12 +126,13 @@ static bool take_buffers(struct column *column, struct ArrowArray *out) {
 }
 
 /* Leaves `column` fit only to be released. After a failure `out` is released. */
-static bool export_array(struct column *column, struct ArrowArray *out) {
+static bool export_array(struct column *column, struct depot *depot, struct ArrowArray *out) {
     const struct field *field = column->field;
     size_t count = exported_child_count(field);
     struct array_node *node = mem_calloc(1, sizeof *node + count * sizeof node->children[0]);
     *out = (struct ArrowArray){0};
     if (!node) return false;
+    node->depot = depot_hold(depot);
     *out = (struct ArrowArray){
         .length = (int64_t)column->length,
         .null_count = (int64_t)(field->type == TYPE_NULL ? column->length : column->null_count),
@@ -145,7 +148,7 @@ static bool export_array(struct column *column, struct ArrowArray *out) {
                                  .length = column->children[0].length,
                                  .children = column->children};
         out->children[i] = &node->children[i];
-        whole = export_array(field->type == TYPE_MAP ? &entries : &column->children[i],
+        whole = export_array(field->type == TYPE_MAP ? &entries : &column->children[i], depot,
                              out->children[i]);
     }
     if (!whole) release_array(out);
@@ -184,7 +187,8 @@ static lochan_status export_batch(struct exporter *exporter, struct batch *batch
     TRY(row_cursor_next(&exporter->cursor, batch, &exporter->error));
     struct column rows = {
         .field = batch->schema, .length = batch->row_count, .children = batch->columns};
-    if (rows.length == 0 || export_array(&rows, out)) return LOCHAN_OK;
+    if (rows.length == 0 || export_array(&rows, exporter->cursor.source->depot, out))
+        return LOCHAN_OK;
     return error_no_memory(&exporter->error);
 }
 

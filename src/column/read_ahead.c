@@ -34,23 +34,22 @@ static void discard_batches(struct buffer *batches) {
 }
 
 /* Buffers that leave with each batch would otherwise be grown, and copied, again and again. */
-static void reserve_like(struct column *column, const struct column *like) {
-    if (like->values.size) buffer_reserve(&column->values, like->values.size / 8 * 9);
-    if (like->offsets.size) buffer_reserve(&column->offsets, like->offsets.size / 8 * 9);
+static void reserve_like(struct depot *depot, struct column *column, const struct column *like) {
+    if (like->values.size) depot_reserve(depot, &column->values, like->values.size / 8 * 9);
+    if (like->offsets.size) depot_reserve(depot, &column->offsets, like->offsets.size / 8 * 9);
     for (size_t i = 0; i < column->field->child_count; i++)
-        reserve_like(&column->children[i], &like->children[i]);
+        reserve_like(depot, &column->children[i], &like->children[i]);
 }
 
 static lochan_status hold(struct ordered_sink *sink, struct batch *rows, struct held_rows *held,
                           lochan_error *err) {
-    (void)sink;
     struct batch *kept = buffer_extend(&held->data, sizeof *kept);
     if (!kept) return error_no_memory(err);
     *kept = *rows;
     held->size_bytes += batch_size_bytes(kept);
     TRY(batch_init(rows, kept->schema, err));
     for (size_t i = 0; i < rows->schema->child_count; i++)
-        reserve_like(&rows->columns[i], &kept->columns[i]);
+        reserve_like(OWNER_OF(sink, sink)->source.depot, &rows->columns[i], &kept->columns[i]);
     return batch_status(rows, err);
 }
 
@@ -141,6 +140,7 @@ static void close_source(struct row_source *source) {
     discard_batches(&ahead->slot);
     buffer_release(&ahead->taken);
     buffer_release(&ahead->slot);
+    depot_close(source->depot);
     row_source_close(ahead->inner);
     mem_free(ahead);
 }
@@ -162,6 +162,7 @@ lochan_status source_read_ahead(struct row_source *source, struct pool *pool, si
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
+    ahead->source.depot = depot_open(ahead_bytes / 2);
     ahead->source.claim = claim;
     ahead->source.close = close_source;
     *out = &ahead->source;

@@ -4,6 +4,7 @@
 #ifndef LOCHAN_COLUMN_SOURCE_H
 #define LOCHAN_COLUMN_SOURCE_H
 
+#include "base/depot.h"
 #include "column/batch.h"
 
 struct row_part {
@@ -17,6 +18,7 @@ struct row_source {
     const struct field *schema; /* owned by the source, as is the name */
     const char *name;
     uint64_t expected_rows; /* for progress; 0 if unknown */
+    struct depot *depot;    /* where its batches' buffers may go back to, or NULL */
     /* Sets `out` to NULL at the end. Does as little as it can, since callers take turns. */
     lochan_status (*claim)(struct row_source *source, struct row_part **out, lochan_error *err);
     /* After all of its parts are closed. */

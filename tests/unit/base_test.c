@@ -12,6 +12,7 @@
 #include "base/base64.h"
 #include "base/calendar.h"
 #include "base/cursor.h"
+#include "base/depot.h"
 #include "base/name_set.h"
 #include "base/pool.h"
 #include "base/utf8.h"
@@ -124,6 +125,25 @@ static void names_keep_their_numbers(void **state) {
     name_set_release(&set);
 }
 
+static void a_depot_hands_back_what_fits_its_room(void **state) {
+    (void)state;
+    struct depot *depot = depot_open(150000), *held = depot_hold(depot);
+    struct buffer first = {0}, second = {0};
+    depot_reserve(depot, &first, 100000);
+    depot_reserve(depot, &second, 100000);
+    const uint8_t *kept = first.data;
+    depot_put(depot, &first);
+    depot_put(depot, &second);
+    buffer_append_text(&first, "head");
+    depot_reserve(depot, &first, 99000);
+    assert_ptr_equal(first.data, kept);
+    assert_true(first.capacity >= 99004);
+    assert_string_equal(buffer_text(&first), "head");
+    depot_close(depot);
+    depot_put(held, &first);
+    depot_let_go(held);
+}
+
 struct nested_loops {
     struct pool *pool;
     atomic_size_t sum;
@@ -164,6 +184,7 @@ int main(void) {
         cmocka_unit_test(messages_hold_no_control_characters),
         cmocka_unit_test(base64_follows_its_standard),
         cmocka_unit_test(names_keep_their_numbers),
+        cmocka_unit_test(a_depot_hands_back_what_fits_its_room),
         cmocka_unit_test(nested_loops_run_each_item_once_and_report_the_first_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
