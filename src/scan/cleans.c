@@ -110,6 +110,7 @@ lochan_status cleans_visit(const struct clean_list *list, cleaned_file_visitor v
  * or replaced it. The table is readable from the last of those writes. */
 
 struct losses {
+    const struct timeline *timeline;
     struct name_set groups;
     struct buffer newest; /* instant_text, for each group; emptied once the group is readable */
 };
@@ -133,7 +134,10 @@ static lochan_status newest_of(struct losses *losses, struct file_group_id group
     return LOCHAN_OK;
 }
 
-static lochan_status note_loss(void *losses, const struct cleaned_file *file, lochan_error *err) {
+static lochan_status note_loss(void *argument, const struct cleaned_file *file, lochan_error *err) {
+    struct losses *losses = argument;
+    /* No state needs the file of a write that a restore has undone since. */
+    if (!timeline_is_committed(losses->timeline, file->instant)) return LOCHAN_OK;
     char *newest;
     TRY(newest_of(losses, file->group, &newest, err));
     if (strcmp(file->instant, newest) > 0)
@@ -183,7 +187,7 @@ lochan_status cleans_earliest_readable(const struct clean_list *list, const stru
                                        struct view_time time, char out[INSTANT_TEXT_BYTES],
                                        lochan_error *err) {
     *out = '\0';
-    struct losses losses = {0};
+    struct losses losses = {.timeline = &table->timeline};
     struct arena scratch = {0};
     struct instant_list writes;
     lochan_status status;

@@ -101,6 +101,15 @@ def test_a_restore_undoes_all_that_came_later(lochan, untended):
     assert untended.readable() == list(untended.states)
 
 
+def test_cleaned_files_of_undone_commits_do_not_hide_the_earliest_readable_time(untended):
+    first = untended.versions(2)[0]
+    saved = save(untended)
+    move_on(untended)
+    untended.json("restore", saved)
+    earliest = untended.refusal("scan", "--as-of", first).split()[-1]
+    assert untended.rows_at(earliest) == untended.states[earliest]
+
+
 def test_a_restore_that_is_killed_is_all_or_nothing_and_can_be_finished(untended):
     saved = save(untended)
     files = move_on(untended)
