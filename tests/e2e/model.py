@@ -1,5 +1,6 @@
 """A table as a dict, with the rules of docs/writing.md applied one row at a time."""
 
+import copy
 from collections import Counter
 
 
@@ -14,7 +15,16 @@ class Model:
         self.ordered = ordered
         self.rows = {}
         self.written_at = {}
+        # For each key that a log deletes: the delete's `ts`, and that log's file id and instant.
+        self.logged_deletes = {}
+        self.ordered_deletes = {}  # The `ts` of each delete in the write under way.
         self._changed = []
+
+    def copy(self):
+        """Rows are never changed in place, so the copies can share them."""
+        other = Model(self.ordered)
+        vars(other).update({name: copy.copy(value) for name, value in vars(self).items()})
+        return other
 
     def wins(self, newer, older):
         return not self.ordered or None in (newer["ts"], older["ts"]) or newer["ts"] >= older["ts"]
@@ -32,6 +42,7 @@ class Model:
 
     def put(self, key, row):
         self.rows[key] = {name: row[name] for name in row if name != "_hoodie_is_deleted"}
+        self.logged_deletes.pop(key, None)
         self._changed.append(key)
 
     def upsert(self, batch, blank=None):
@@ -39,9 +50,12 @@ class Model:
         counts = Counter()
         for key, (row, cleared) in self.precombine(batch, counts).items():
             stored, is_delete = self.rows.get(key), row.get("_hoodie_is_deleted")
-            if stored and not (cleared or self.wins(row, stored)):
+            rival = stored or (not is_delete and self.logged_deletes.get(key))
+            if rival and not (cleared or self.wins(row, rival)):
                 counts["ignored"] += 1
             elif is_delete:
+                if stored and not cleared:
+                    self.ordered_deletes[key] = row["ts"]
                 counts["deleted" if self.rows.pop(key, None) else "not_found"] += 1
             else:
                 counts["updated" if stored else "inserted"] += 1
@@ -75,4 +89,4 @@ class Model:
 
     def commit(self, instant):
         self.written_at.update(dict.fromkeys(self._changed, instant))
-        self._changed = []
+        self._changed, self.ordered_deletes = [], {}
