@@ -61,6 +61,32 @@ class Spark:
         named = {"hoodie.table.name": table.name, "hoodie.datasource.write.operation": operation}
         writer.options(**{**self.write_options, **named, **(options or {})}).save(str(table))
 
+    def sql(self, table, statement, options=None):
+        """Runs a statement in which `table` is called `orders`."""
+        settings = {**self.write_options, **(options or {})}
+        for name, value in settings.items():
+            self.session.conf.set(name, value)
+        try:
+            self.session.sql(f"CREATE TABLE orders USING hudi LOCATION '{table}'")
+            self.session.sql(statement)
+        finally:
+            self.session.sql("DROP TABLE IF EXISTS orders")
+            for name in settings:
+                self.session.conf.unset(name)
+
+    def service(self, table, method, *args, options=None):
+        """Calls a method of Hudi's write client. None stands for an empty Option."""
+        jvm = self.session._jvm
+        settings = jvm.PythonUtils.toScalaMap({**self.write_options, **(options or {})})
+        client = jvm.org.apache.hudi.HoodieCLIUtils.createHoodieWriteClient(
+            self.session._jsparkSession, str(table), settings, jvm.scala.Option.empty()
+        )
+        empty = jvm.org.apache.hudi.common.util.Option.empty()
+        try:
+            getattr(client, method)(*(empty if arg is None else arg for arg in args))
+        finally:
+            client.close()
+
     def run(self, function, *args):
         """Gives function(self, *args). A SparkProcess needs it defined at a module's top level."""
         return function(self, *args)

@@ -14,7 +14,11 @@ def assert_same_rows(found, expected, reader):
     assert sorted(found.column_names) == sorted(expected.column_names), reader
     found = found.select(expected.column_names).cast(expected.schema)
     lines = [sorted(map(repr, rows.to_pylist())) for rows in (found, expected)]
-    assert lines[0] == lines[1], reader
+    assert lines[0] == lines[1], f"{reader} gives {lines[0]}\nand not {lines[1]}"
+
+
+def as_flags(options):
+    return [f"--set={name}={value}" for name, value in options.items()]
 
 
 def base_files(table):
@@ -46,8 +50,7 @@ class Relay:
         self.schema = None
 
     def by_lochan(self, operation, rows, *args):
-        settings = [f"--set={name}={value}" for name, value in self.options.items()]
-        result = self.lochan.write(operation, self.table, rows, *settings, *args)
+        result = self.lochan.write(operation, self.table, rows, *as_flags(self.options), *args)
         self._apply(operation, as_table(rows))
         return result
 
@@ -62,7 +65,7 @@ class Relay:
             self.model = {k: row for k, row in self.model.items() if row["p"] not in replaced}
         for row in rows.to_pylist():
             key = tuple(row[name] for name in self.identity)
-            if key in self.model and row["ts"] < self.model[key]["ts"]:
+            if key in self.model and "ts" in row and row["ts"] < self.model[key]["ts"]:
                 continue
             if operation == "delete":
                 self.model.pop(key, None)
