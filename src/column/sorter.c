@@ -8,8 +8,8 @@
 #include "base/memory.h"
 #include "column/store.h"
 
-/* The merge holds a chunk of each run. */
-enum { CHUNK_ROWS = 1024, OUTPUT_ROWS = 4 * CHUNK_ROWS };
+/* The merge holds a chunk of each run, so wide rows make for short chunks. */
+enum { CHUNK_ROWS = 1024, CHUNK_BYTES = 128 << 10, OUTPUT_CHUNKS = 4 };
 
 struct run {
     size_t next_chunk, end_chunk;
@@ -24,6 +24,7 @@ struct sorter {
     struct batch held, chunk;
     struct buffer order; /* uint32_t: the held rows, sorted */
     size_t handed_out;   /* of them */
+    size_t chunk_rows;   /* for the widest rows so far */
     bool is_draining;
 
     struct batch_store *store;
@@ -39,6 +40,7 @@ lochan_status sorter_open(const struct field *schema, const size_t *keys, size_t
     if (!sorter) return error_no_memory(err);
     *sorter = (struct sorter){.keys = keys,
                               .key_count = key_count,
+                              .chunk_rows = CHUNK_ROWS,
                               .budget_bytes = MIN(budget_bytes, LIMIT_COLUMN_OFFSET / 2)};
     TRY(batch_init(&sorter->held, schema, err));
     TRY(batch_init(&sorter->chunk, schema, err));
@@ -85,6 +87,8 @@ static lochan_status sort_held(struct sorter *sorter, lochan_error *err) {
     for (uint32_t row = 0; row < sorter->held.row_count; row++) order[row] = row;
     qsort_r(order, sorter->held.row_count, sizeof *order, compare_held, sorter);
     sorter->handed_out = 0;
+    uint64_t row_bytes = 1 + batch_size_bytes(&sorter->held) / MAX(sorter->held.row_count, 1);
+    sorter->chunk_rows = (size_t)MIN(sorter->chunk_rows, 1 + CHUNK_BYTES / row_bytes);
     return LOCHAN_OK;
 }
 
@@ -100,7 +104,7 @@ static lochan_status store_run(struct sorter *sorter, lochan_error *err) {
     TRY(sort_held(sorter, err));
     struct run run = {.next_chunk = BUFFER_COUNT(&sorter->chunks, struct stored_batch)};
     while (sorter->handed_out < sorter->held.row_count) {
-        take_held(sorter, CHUNK_ROWS, &sorter->chunk);
+        take_held(sorter, sorter->chunk_rows, &sorter->chunk);
         struct stored_batch *stored = buffer_extend(&sorter->chunks, sizeof *stored);
         if (!stored) return error_no_memory(err);
         TRY(batch_store_put(sorter->store, &sorter->chunk, &sorter->scratch, stored, err));
@@ -160,7 +164,7 @@ static lochan_status start_merge(struct sorter *sorter, lochan_error *err) {
 
 static lochan_status merge_runs(struct sorter *sorter, struct batch *out, lochan_error *err) {
     batch_clear(out);
-    while (sorter->heap_size && out->row_count < OUTPUT_ROWS) {
+    while (sorter->heap_size && out->row_count < OUTPUT_CHUNKS * sorter->chunk_rows) {
         struct run *run = sorter->heap[0];
         batch_append_range(out, &run->chunk.batch, run->row++, 1);
         if (run->row == run->chunk.batch.row_count) {
@@ -181,6 +185,6 @@ lochan_status sorter_next(struct sorter *sorter, struct batch *out, lochan_error
     if (has_runs)
         TRY(merge_runs(sorter, out, err));
     else
-        take_held(sorter, OUTPUT_ROWS, out);
+        take_held(sorter, OUTPUT_CHUNKS * sorter->chunk_rows, out);
     return batch_status(out, err);
 }
