@@ -8,6 +8,7 @@
 
 #include "scan/past.h"
 #include "scan/query_time.h"
+#include "table/instant_time.h"
 #include "table/undone.h"
 
 #define EARLIEST "earliest"
@@ -153,6 +154,21 @@ static lochan_status warn_of_rollback(const struct table *table, const char *sin
     return LOCHAN_OK;
 }
 
+/* Such a time would become the resume point, and every commit until then would be passed over. It
+ * is most often a local time that was read as UTC. */
+static lochan_status refuse_future(const struct table *table, const char *since,
+                                   struct arena *arena, lochan_error *err) {
+    const char *zone = table->layout.timeline_zone;
+    struct instant_clock clock;
+    if (!zone) return LOCHAN_OK;
+    TRY(instant_clock_open(zone, arena, &clock, err));
+    if (instant_clock_age_ms(&clock, since) >= -INSTANT_MAX_SKEW_MS) return LOCHAN_OK;
+    return error_set(
+        err, LOCHAN_USAGE,
+        "--since %s is in the future; a time without an offset is in the timeline's zone, %s",
+        since, zone);
+}
+
 lochan_status commit_range_find(const struct table *table, const struct query_settings *query,
                                 struct arena *arena, struct commit_range *out, lochan_error *err) {
     const struct timeline *timeline = &table->timeline;
@@ -167,6 +183,9 @@ lochan_status commit_range_find(const struct table *table, const struct query_se
     if (!out->resume_point) out->resume_point = EARLIEST;
     if (!out->since) return LOCHAN_OK;
 
+    const char *newest = last_completion(active, NULL, NULL);
+    if (!newest || strcmp(out->since, newest) > 0)
+        TRY(refuse_future(table, out->since, arena, err));
     warn_of_restores(table, out);
     TRY(warn_of_rollback(table, out->since, arena, err));
     bool misses_writes = false;

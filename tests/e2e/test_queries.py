@@ -416,6 +416,11 @@ def test_a_file_that_is_cleaned_during_a_scan_is_an_error(t):
     assert scan.returncode == 1
 
 
+def test_a_start_in_the_future_is_refused(t):
+    t.commit("1,a,10")
+    assert "future" in t.lochan("scan", t.path, "--since", "2999-01-01T00:00:00", status=2).stderr
+
+
 def test_a_range_over_a_restore_warns_of_what_it_cannot_show(t):
     saved = t.commit("1,a,10")["instant"]
     t.lochan("savepoint", t.path, saved)
