@@ -7,9 +7,10 @@
 #define SERVICES (REORGANIZING | ON(CLEAN) | ON(SAVEPOINT) | ON(RESTORE) | ON(ROLLBACK))
 #define ALL ((1U << COMMAND_COUNT) - 1)
 
-#define LAYOUT WRITES | ON(CREATE), FLAG_OPTION, "Layout (needed once; the table remembers it)"
+#define LAYOUT_OF(commands) (commands), FLAG_OPTION, "Layout (needed once; the table remembers it)"
+#define LAYOUT LAYOUT_OF(WRITES | ON(CREATE))
 /* What another writer's table may need before its first change. */
-#define FIRST_CHANGE SERVICES | LAYOUT
+#define FIRST_CHANGE LAYOUT_OF(WRITES | ON(CREATE) | SERVICES)
 #define INPUT WRITES | ON(CREATE) | ON(INSPECT), FLAG_OPTION, "Input (where the file cannot tell)"
 #define OUTPUT ON(SCAN) | ON(INSPECT), FLAG_OWN, "Output"
 #define OPTIONS "Options"
