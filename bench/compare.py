@@ -16,6 +16,7 @@ from pathlib import Path
 import ageing
 import indexes
 import lookups
+import memory_cap
 import object_store
 import on_ray
 import record_index
@@ -48,7 +49,7 @@ CONTESTANTS: dict[str, Callable[[Path], Contestant]] = {
     HudiSpark.name: HudiSpark,
 }
 # They measure lochan alone, whoever the contestants are; only `stream` takes hudi-spark too.
-STUDIES = ["scans", "record-index", "ageing", "indexes", "lookups", "s3", "stream", "ray"]
+STUDIES = ["scans", "record-index", "ageing", "indexes", "lookups", "s3", "stream", "ray", "memory"]
 HEADER = """\
 | Case | Contestant | Seconds | Range | Times lochan's | Peak MiB | Written MiB | Runs |
 |---|---|--:|--:|--:|--:|--:|--:|"""
@@ -84,6 +85,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--commits", type=int, default=2000, help="the age in `ageing` (default: %(default)s)")
     add("--index-rows", type=int, default=2_000_000, help="in `indexes` (default: %(default)s)")
     add("--changes", type=int, default=5_000_000, help="in `stream` (default: %(default)s)")
+    add("--memory-rows", type=int, default=20_000_000, help="in `memory` (default: %(default)s)")
     add("--lookups", type=int, default=100, help="runs in `lookups` (default: %(default)s)")
     add(
         "--file-groups",
@@ -123,7 +125,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     args = parser.parse_args()
     if (
-        min(args.rows, args.index_rows, args.changes) < 10_000
+        min(args.rows, args.index_rows, args.changes, args.memory_rows) < 10_000
         or min(args.repetitions, args.lookups) < 1
     ):
         parser.error("a table needs at least 10000 rows, and a case at least one run")
@@ -225,6 +227,8 @@ def run_studies(
         yield from stream.measure(args.changes, peer, work)
     if "ray" in args.only:
         yield from on_ray.measure(Case("load", folder, args.rows), args.rows, args.indexes, work)
+    if "memory" in args.only:
+        yield from memory_cap.measure(Case("load", folder, args.memory_rows), work)
 
 
 def describe_machine() -> str:

@@ -84,3 +84,9 @@ def test_s3_gets_times_and_counts(lochan, minio, tmp_path):
     assert done.returncode == 0, done.stderr
     assert all(float(cells["s3-recent", who]) > 0 for who in ("lochan", "delta-rs"))
     assert cells["bucket", "4"] == cells["record", "4"] == "3"
+
+
+def test_upserts_under_a_cap_get_their_peaks(lochan, tmp_path):
+    done, _ = bench(lochan.binary, tmp_path, "lochan", "memory", "--memory-rows=10000")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("| all inserted |") == done.stdout.count("| all updated |") == 4
