@@ -1,6 +1,8 @@
 #include "index/state/store.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/optional.h"
@@ -261,6 +263,18 @@ done:
     return status;
 }
 
+/* RocksDB drops a file that it has written from the kernel's cache, and the next lookups would
+ * fetch it from the disk a block at a time. One request reads only so far ahead. */
+static void read_back(const char *path) {
+    enum { STEP_BYTES = 1 << 20, MOST_BYTES = 1 << 30 };
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    off_t size = lseek(file, 0, SEEK_END);
+    for (off_t at = 0; size <= MOST_BYTES && at < size; at += STEP_BYTES)
+        (void)posix_fadvise(file, at, STEP_BYTES, POSIX_FADV_WILLNEED);
+    (void)close(file);
+}
+
 static lochan_status ingest(const struct store *store, const char *path, lochan_error *err) {
     const struct rocksdb_api *api = &store->api;
     char *problem = NULL;
@@ -330,6 +344,7 @@ static lochan_status apply(struct store *store, const struct store_update *updat
     /* One that was left by a kill may still be a link to a file of the store. */
     (void)remove(path);
     TRY(write_file(store, update, path, err));
+    read_back(path);
     TRY(ingest(store, path, err));
     TRY(update->applied(update->argument, err));
     return merge_runs(store, update->purges, err);
