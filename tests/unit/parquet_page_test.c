@@ -83,7 +83,7 @@ static void check_page(const char *want, int32_t entry_count, struct bytes body)
     const struct parquet_leaf *leaf = layout.leaves;
     lochan_status status;
     size_t refused;
-    TRY_OR_DONE(parquet_decode_page(NULL, PARQUET_UNCOMPRESSED, leaf, &page, 0, &decoded, &err));
+    TRY_OR_DONE(parquet_decode_page(PARQUET_UNCOMPRESSED, leaf, &page, 0, &decoded, &err));
     TRY_OR_DONE(parquet_values_index(&decoded.values, &scratch, &err));
     struct value_span span = {.values = &decoded.values, .count = decoded.values.count};
     TRY_OR_DONE(convert_values(leaf, span, column.children, &refused, &err));
@@ -122,15 +122,12 @@ static void long_decimals_may_only_repeat_their_sign(void **state) {
     check_page("!past its end", 1, RAW("\0\xc0\2\0\0\0\1"));
 }
 
-static void check_decompress(struct parquet_codecs *codecs, enum parquet_codec codec,
-                             struct bytes from, struct bytes want) {
+static void check_decompress(enum parquet_codec codec, struct bytes from, struct bytes want) {
     struct buffer got = {0};
-    assert_int_equal(parquet_decompress(codecs, codec, from, want.size, &got, NULL), LOCHAN_OK);
+    assert_int_equal(parquet_decompress(codec, from, want.size, &got, NULL), LOCHAN_OK);
     assert_true(bytes_equal(buffer_bytes(&got), want));
-    assert_int_equal(parquet_decompress(codecs, codec, from, want.size + 1, &got, NULL),
-                     LOCHAN_CORRUPT);
-    assert_int_equal(parquet_decompress(codecs, codec, from, INT32_MAX, &got, NULL),
-                     LOCHAN_CORRUPT);
+    assert_int_equal(parquet_decompress(codec, from, want.size + 1, &got, NULL), LOCHAN_CORRUPT);
+    assert_int_equal(parquet_decompress(codec, from, INT32_MAX, &got, NULL), LOCHAN_CORRUPT);
     assert_in_range(got.capacity, want.size, 1000);
     buffer_release(&got);
 }
@@ -138,27 +135,22 @@ static void check_decompress(struct parquet_codecs *codecs, enum parquet_codec c
 static void codecs_give_exactly_the_promised_size(void **state) {
     (void)state;
     struct bytes text = RAW("so and so and so and so and so and so and so and so on");
-    struct parquet_codecs *codecs;
     struct buffer packed = {0};
-    assert_int_equal(parquet_codecs_open(&codecs, NULL), LOCHAN_OK);
     for (enum parquet_codec codec = 0; codec <= PARQUET_LZ4_RAW; codec++) {
         enum parquet_codec named;
         assert_true(parquet_codec_from_name(parquet_codec_name(codec), &named) && named == codec);
         buffer_clear(&packed);
-        lochan_status status = parquet_compress(codecs, codec, 0, text, &packed, NULL);
+        lochan_status status =
+            parquet_compress(codec, (struct parquet_effort){0}, text, &packed, NULL);
         assert_int_equal(status, parquet_codec_is_writable(codec) ? 0 : LOCHAN_UNSUPPORTED);
-        if (status == LOCHAN_OK) check_decompress(codecs, codec, buffer_bytes(&packed), text);
+        if (status == LOCHAN_OK) check_decompress(codec, buffer_bytes(&packed), text);
     }
     /* One of Hadoop's frames in two blocks, and a zlib stream in gzip's place. */
-    check_decompress(codecs, PARQUET_LZ4_HADOOP, RAW("\0\0\0\3\0\0\0\3\x20xy\0\0\0\2\x10z"),
-                     RAW("xyz"));
-    check_decompress(codecs, PARQUET_GZIP, RAW("\x78\x9c\xab\xa8\xac\x02\x00\x02\xd7\x01\x6c"),
-                     RAW("xyz"));
+    check_decompress(PARQUET_LZ4_HADOOP, RAW("\0\0\0\3\0\0\0\3\x20xy\0\0\0\2\x10z"), RAW("xyz"));
+    check_decompress(PARQUET_GZIP, RAW("\x78\x9c\xab\xa8\xac\x02\x00\x02\xd7\x01\x6c"), RAW("xyz"));
     lochan_error err;
-    literal_check("LZO", "!LZO", parquet_decompress(codecs, PARQUET_LZO, text, 1, &packed, &err),
-                  &err, "");
+    literal_check("LZO", "!LZO", parquet_decompress(PARQUET_LZO, text, 1, &packed, &err), &err, "");
     buffer_release(&packed);
-    parquet_codecs_close(codecs);
 }
 
 int main(void) {

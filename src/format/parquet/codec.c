@@ -3,18 +3,22 @@
 #include <brotli/decode.h>
 #include <libdeflate.h>
 #include <lz4.h>
-#include <pthread.h>
 #include <snappy-c.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <zstd.h>
 
 #include "base/cursor.h"
-#include "base/memory.h"
 
-enum { ZSTD_DEFAULT_LEVEL = 1, GZIP_DEFAULT_LEVEL = 6, GZIP_MAX_LEVEL = 12 };
+enum {
+    ZSTD_DEFAULT_LEVEL = 1,
+    GZIP_DEFAULT_LEVEL = 6,
+    GZIP_MAX_LEVEL = 12,
+    MOST_IDLE_CONTEXTS = 64
+};
 
 /* What one call needs. Each member is made on first use. */
 struct contexts {
-    struct contexts *next_idle;
     ZSTD_DCtx *unzstd;
     ZSTD_CCtx *zstd;
     struct libdeflate_decompressor *gunzip;
@@ -22,46 +26,30 @@ struct contexts {
     int gzip_level;
 };
 
-struct parquet_codecs {
-    pthread_mutex_t mutex;
-    struct contexts *idle;
-};
+/* Contexts are kept for the life of the process, as many as there have been calls at once. Making
+ * one of zstd's asks the processor for its features, which a virtual machine takes longer to answer
+ * than to read a small file. There is no lock, so a fork cannot leave one held. */
+static _Atomic(struct contexts *) idle[MOST_IDLE_CONTEXTS];
 
-lochan_status parquet_codecs_open(struct parquet_codecs **out, lochan_error *err) {
-    *out = mem_alloc(sizeof **out);
-    if (!*out) return error_no_memory(err);
-    **out = (struct parquet_codecs){.mutex = PTHREAD_MUTEX_INITIALIZER};
-    return LOCHAN_OK;
-}
-
-void parquet_codecs_close(struct parquet_codecs *codecs) {
-    if (!codecs) return;
-    while (codecs->idle) {
-        struct contexts *contexts = codecs->idle;
-        codecs->idle = contexts->next_idle;
-        ZSTD_freeDCtx(contexts->unzstd);
-        ZSTD_freeCCtx(contexts->zstd);
-        libdeflate_free_decompressor(contexts->gunzip);
-        libdeflate_free_compressor(contexts->gzip);
-        mem_free(contexts);
+static struct contexts *borrow(void) {
+    for (size_t i = 0; i < MOST_IDLE_CONTEXTS; i++) {
+        struct contexts *contexts = atomic_load(&idle[i]) ? atomic_exchange(&idle[i], NULL) : NULL;
+        if (contexts) return contexts;
     }
-    pthread_mutex_destroy(&codecs->mutex);
-    mem_free(codecs);
+    /* Not from base/memory.h: like the libraries' own blocks, it belongs to no operation. */
+    return calloc(1, sizeof(struct contexts));
 }
 
-static struct contexts *borrow(struct parquet_codecs *codecs) {
-    pthread_mutex_lock(&codecs->mutex);
-    struct contexts *contexts = codecs->idle;
-    if (contexts) codecs->idle = contexts->next_idle;
-    pthread_mutex_unlock(&codecs->mutex);
-    return contexts ? contexts : mem_calloc(1, sizeof *contexts);
-}
-
-static void give_back(struct parquet_codecs *codecs, struct contexts *contexts) {
-    pthread_mutex_lock(&codecs->mutex);
-    contexts->next_idle = codecs->idle;
-    codecs->idle = contexts;
-    pthread_mutex_unlock(&codecs->mutex);
+static void give_back(struct contexts *contexts) {
+    for (size_t i = 0; i < MOST_IDLE_CONTEXTS; i++) {
+        struct contexts *none = NULL;
+        if (atomic_compare_exchange_strong(&idle[i], &none, contexts)) return;
+    }
+    ZSTD_freeDCtx(contexts->unzstd);
+    ZSTD_freeCCtx(contexts->zstd);
+    libdeflate_free_decompressor(contexts->gunzip);
+    libdeflate_free_compressor(contexts->gzip);
+    free(contexts);
 }
 
 uint32_t parquet_crc(struct bytes body) { return libdeflate_crc32(0, body.data, body.size); }
@@ -161,9 +149,8 @@ static uint64_t greatest_ratio(enum parquet_codec codec) {
     }
 }
 
-lochan_status parquet_decompress(struct parquet_codecs *codecs, enum parquet_codec codec,
-                                 struct bytes from, size_t size, struct buffer *out,
-                                 lochan_error *err) {
+lochan_status parquet_decompress(enum parquet_codec codec, struct bytes from, size_t size,
+                                 struct buffer *out, lochan_error *err) {
     if (!greatest_ratio(codec))
         return error_set(err, LOCHAN_UNSUPPORTED, "the codec %s (%u) cannot be read",
                          parquet_codec_name(codec), (unsigned)codec);
@@ -171,10 +158,10 @@ lochan_status parquet_decompress(struct parquet_codecs *codecs, enum parquet_cod
     if (MAX(size, from.size) <= INT32_MAX && size <= from.size * greatest_ratio(codec)) {
         if (!buffer_reserve(out, size)) return error_no_memory(err);
         if (size == 0) return LOCHAN_OK;
-        struct contexts *contexts = borrow(codecs);
+        struct contexts *contexts = borrow();
         if (!contexts) return error_no_memory(err);
         status = decompress(contexts, codec, from, out->data + out->size, size);
-        give_back(codecs, contexts);
+        give_back(contexts);
     }
     if (status == LOCHAN_NO_MEMORY) return error_no_memory(err);
     if (status != LOCHAN_OK)
@@ -211,12 +198,29 @@ static bool to_gzip(struct contexts *contexts, int level, struct bytes from, str
     return size > 0;
 }
 
-static bool to_zstd(struct contexts *contexts, int level, struct bytes from, struct buffer *out) {
+/* A small hash table finds only the matches that are near, and a stride looks at fewer places. zstd
+ * stops coding literals once there is a stride, and has no stable name for the option that keeps
+ * them coded. A release that refused it would only make this haste lose its trial. */
+static void hasten(ZSTD_CCtx *zstd, unsigned haste) {
+    enum { SMALL_TABLE_LOG = 10, LONG_MATCH = 7 };
+    static const int strides[PARQUET_GREATEST_HASTE + 1] = {0, 0, 2, 8};
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, SMALL_TABLE_LOG);
+    if (!strides[haste]) return;
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, LONG_MATCH);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, strides[haste]);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_experimentalParam5, 1);
+}
+
+static bool to_zstd(struct contexts *contexts, struct parquet_effort effort, struct bytes from,
+                    struct buffer *out) {
     if (!contexts->zstd) contexts->zstd = ZSTD_createCCtx();
     size_t room = ZSTD_compressBound(from.size);
     if (!contexts->zstd || !buffer_reserve(out, room)) return false;
-    size_t size = ZSTD_compressCCtx(contexts->zstd, out->data + out->size, room, from.data,
-                                    from.size, level ? level : ZSTD_DEFAULT_LEVEL);
+    ZSTD_CCtx_reset(contexts->zstd, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(contexts->zstd, ZSTD_c_compressionLevel,
+                           effort.level ? effort.level : ZSTD_DEFAULT_LEVEL);
+    if (effort.haste) hasten(contexts->zstd, effort.haste);
+    size_t size = ZSTD_compress2(contexts->zstd, out->data + out->size, room, from.data, from.size);
     if (ZSTD_isError(size)) return false;
     out->size += size;
     return true;
@@ -231,12 +235,12 @@ static bool to_lz4(struct bytes from, struct buffer *out) {
     return size > 0;
 }
 
-static bool compress(struct contexts *contexts, enum parquet_codec codec, int level,
-                     struct bytes from, struct buffer *out) {
+static bool compress(struct contexts *contexts, enum parquet_codec codec,
+                     struct parquet_effort effort, struct bytes from, struct buffer *out) {
     switch (codec) {
     case PARQUET_SNAPPY: return to_snappy(from, out);
-    case PARQUET_GZIP: return to_gzip(contexts, level, from, out);
-    case PARQUET_ZSTD: return to_zstd(contexts, level, from, out);
+    case PARQUET_GZIP: return to_gzip(contexts, effort.level, from, out);
+    case PARQUET_ZSTD: return to_zstd(contexts, effort, from, out);
     case PARQUET_LZ4_RAW: return to_lz4(from, out);
     default: buffer_append_bytes(out, from); return !out->failed;
     }
@@ -247,7 +251,7 @@ bool parquet_codec_is_writable(enum parquet_codec codec) {
            codec == PARQUET_ZSTD || codec == PARQUET_LZ4_RAW;
 }
 
-lochan_status parquet_compress(struct parquet_codecs *codecs, enum parquet_codec codec, int level,
+lochan_status parquet_compress(enum parquet_codec codec, struct parquet_effort effort,
                                struct bytes from, struct buffer *out, lochan_error *err) {
     if (!parquet_codec_is_writable(codec))
         return error_set(err, LOCHAN_UNSUPPORTED, "the codec %s cannot be written",
@@ -255,9 +259,9 @@ lochan_status parquet_compress(struct parquet_codecs *codecs, enum parquet_codec
     if (from.size > LZ4_MAX_INPUT_SIZE)
         return error_set(err, LOCHAN_REFUSED, "a page of %zu bytes is too large", from.size);
     if (!from.data) from = bytes_of("");
-    struct contexts *contexts = borrow(codecs);
+    struct contexts *contexts = borrow();
     if (!contexts) return error_no_memory(err);
-    bool done = compress(contexts, codec, level, from, out);
-    give_back(codecs, contexts);
+    bool done = compress(contexts, codec, effort, from, out);
+    give_back(contexts);
     return done ? LOCHAN_OK : error_no_memory(err);
 }

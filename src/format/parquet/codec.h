@@ -4,22 +4,21 @@
 
 #include "format/parquet/metadata.h"
 
-/* The libraries' contexts, which threads may share. A call borrows an idle one, so there are as
- * many as there have been calls at once, however many columns there are. */
-struct parquet_codecs;
+#define PARQUET_GREATEST_HASTE 3
 
-lochan_status parquet_codecs_open(struct parquet_codecs **out, lochan_error *err);
-void parquet_codecs_close(struct parquet_codecs *codecs);
+struct parquet_effort {
+    int level;      /* 0 is the default: 1 for zstd, 6 for gzip. The others have no levels. */
+    unsigned haste; /* each step has zstd's level 1 look less hard for matches */
+};
 
 /* Appends exactly `size` bytes to `out`, or fails. Every codec but LZO can be read. */
-lochan_status parquet_decompress(struct parquet_codecs *codecs, enum parquet_codec codec,
-                                 struct bytes from, size_t size, struct buffer *out,
-                                 lochan_error *err);
+lochan_status parquet_decompress(enum parquet_codec codec, struct bytes from, size_t size,
+                                 struct buffer *out, lochan_error *err);
 
 /* True of none, snappy, gzip, zstd and LZ4_RAW. */
 bool parquet_codec_is_writable(enum parquet_codec codec);
-/* Appends to `out`. Level 0 is the default: 1 for zstd, 6 for gzip. The others have no levels. */
-lochan_status parquet_compress(struct parquet_codecs *codecs, enum parquet_codec codec, int level,
+/* Appends to `out`. */
+lochan_status parquet_compress(enum parquet_codec codec, struct parquet_effort effort,
                                struct bytes from, struct buffer *out, lochan_error *err);
 
 /* The CRC-32 that a page's header holds of its stored body. */

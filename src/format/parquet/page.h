@@ -84,8 +84,7 @@ struct parquet_dictionary {
 };
 
 /* `page` is loaded. The result does not point into it. */
-lochan_status parquet_decode_dictionary(struct parquet_codecs *codecs, enum parquet_codec codec,
-                                        const struct parquet_leaf *leaf,
+lochan_status parquet_decode_dictionary(enum parquet_codec codec, const struct parquet_leaf *leaf,
                                         const struct parquet_page *page,
                                         struct parquet_dictionary *out, lochan_error *err);
 void parquet_dictionary_release(struct parquet_dictionary *dictionary);
@@ -105,10 +104,9 @@ struct parquet_decoded {
 
 /* `page` is loaded, and the result may point into it. Levels are checked against the leaf, and
  * indices against `dictionary_count`. */
-lochan_status parquet_decode_page(struct parquet_codecs *codecs, enum parquet_codec codec,
-                                  const struct parquet_leaf *leaf, const struct parquet_page *page,
-                                  size_t dictionary_count, struct parquet_decoded *out,
-                                  lochan_error *err);
+lochan_status parquet_decode_page(enum parquet_codec codec, const struct parquet_leaf *leaf,
+                                  const struct parquet_page *page, size_t dictionary_count,
+                                  struct parquet_decoded *out, lochan_error *err);
 void parquet_decoded_release(struct parquet_decoded *decoded);
 
 #endif

@@ -23,7 +23,6 @@ const struct parquet_footer *parquet_footer(const struct parquet_reader *reader)
 /* From the file so far, the footer included. */
 uint64_t parquet_bytes_read(const struct parquet_reader *reader);
 const struct parquet_layout *parquet_layout(const struct parquet_reader *reader);
-struct parquet_codecs *parquet_reader_codecs(const struct parquet_reader *reader);
 /* Puts the names of the file and of a leaf before the message, unless `status` is LOCHAN_OK. */
 lochan_status parquet_wrap_error(const struct parquet_reader *reader, size_t leaf,
                                  lochan_status status, lochan_error *err);

@@ -150,7 +150,6 @@ static void audit_chunk(struct audit *audit, const struct parquet_chunk *chunk,
                         const struct parquet_page_index *index, uint64_t row_count) {
     lochan_error err;
     uint64_t seed = audit->seed, rows = 0;
-    struct parquet_codecs *codecs = parquet_reader_codecs(audit->file);
     struct findings whole = {.claim = &chunk->statistics};
     int64_t entries = 0, uncompressed_bytes = 0;
     int32_t seen[8] = {0};
@@ -165,12 +164,12 @@ static void audit_chunk(struct audit *audit, const struct parquet_chunk *chunk,
         HOLDS(seed, chunk->encodings >> page.header.encoding & 1);
         uncompressed_bytes += (page.body.data - page.raw.data) + page.header.uncompressed_bytes;
         if (page.header.type == PARQUET_DICTIONARY_PAGE) {
-            MUST(seed, parquet_decode_dictionary(codecs, chunk->codec, audit->leaf, &page,
+            MUST(seed, parquet_decode_dictionary(chunk->codec, audit->leaf, &page,
                                                  &audit->dictionary, &err));
             dictionary_is_over = false;
             continue;
         }
-        MUST(seed, parquet_decode_page(codecs, chunk->codec, audit->leaf, &page,
+        MUST(seed, parquet_decode_page(chunk->codec, audit->leaf, &page,
                                        audit->dictionary.values.count, &audit->page, &err));
         bool uses_dictionary = parquet_encoding_is_dictionary(page.header.encoding);
         HOLDS(seed, !(uses_dictionary && dictionary_is_over));

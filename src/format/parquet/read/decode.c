@@ -223,12 +223,11 @@ static lochan_status decode_entries(const struct parquet_leaf *leaf, const struc
 
 /* ---- Pages ---- */
 
-static lochan_status inflate(struct parquet_codecs *codecs, enum parquet_codec codec,
-                             struct bytes *data, size_t size, struct buffer *storage,
-                             lochan_error *err) {
+static lochan_status inflate(enum parquet_codec codec, struct bytes *data, size_t size,
+                             struct buffer *storage, lochan_error *err) {
     if (codec == PARQUET_UNCOMPRESSED) return LOCHAN_OK;
     buffer_clear(storage);
-    TRY(parquet_decompress(codecs, codec, *data, size, storage, err));
+    TRY(parquet_decompress(codec, *data, size, storage, err));
     *data = buffer_bytes(storage);
     return LOCHAN_OK;
 }
@@ -247,15 +246,14 @@ static struct stored_levels take_levels(struct cursor *in, enum parquet_encoding
 }
 
 /* Version 1 compresses the levels with the values, and version 2 only the values. */
-static lochan_status split_page(struct parquet_codecs *codecs, enum parquet_codec codec,
-                                const struct parquet_leaf *leaf, const struct parquet_page *page,
-                                struct buffer *inflated, struct page_parts *parts,
-                                lochan_error *err) {
+static lochan_status split_page(enum parquet_codec codec, const struct parquet_leaf *leaf,
+                                const struct parquet_page *page, struct buffer *inflated,
+                                struct page_parts *parts, lochan_error *err) {
     const struct parquet_page_header *header = &page->header;
     size_t count = (size_t)header->value_count, size = (size_t)header->uncompressed_bytes;
     bool version_1 = header->type == PARQUET_DATA_PAGE;
     struct bytes body = page->body;
-    if (version_1) TRY(inflate(codecs, codec, &body, size, inflated, err));
+    if (version_1) TRY(inflate(codec, &body, size, inflated, err));
     struct cursor in = cursor_over(body);
     if (version_1) {
         parts->repetition =
@@ -272,13 +270,12 @@ static lochan_status split_page(struct parquet_codecs *codecs, enum parquet_code
     if (in.failed || level_bytes > size)
         return error_set(err, LOCHAN_CORRUPT, "a page's levels run past its end");
     if (version_1 || !header->is_compressed) return LOCHAN_OK;
-    return inflate(codecs, codec, &parts->values, size - level_bytes, inflated, err);
+    return inflate(codec, &parts->values, size - level_bytes, inflated, err);
 }
 
-lochan_status parquet_decode_page(struct parquet_codecs *codecs, enum parquet_codec codec,
-                                  const struct parquet_leaf *leaf, const struct parquet_page *page,
-                                  size_t dictionary_count, struct parquet_decoded *out,
-                                  lochan_error *err) {
+lochan_status parquet_decode_page(enum parquet_codec codec, const struct parquet_leaf *leaf,
+                                  const struct parquet_page *page, size_t dictionary_count,
+                                  struct parquet_decoded *out, lochan_error *err) {
     size_t count = (size_t)page->header.value_count;
     if (count > MAX_PAGE_ENTRIES)
         return error_set(err, LOCHAN_UNSUPPORTED, "a page holds over %d values", MAX_PAGE_ENTRIES);
@@ -287,7 +284,7 @@ lochan_status parquet_decode_page(struct parquet_codecs *codecs, enum parquet_co
     out->indices = NULL;
     out->values = (struct parquet_values){.count = count, .width = leaf->width};
     struct page_parts parts;
-    TRY(split_page(codecs, codec, leaf, page, &out->inflated, &parts, err));
+    TRY(split_page(codec, leaf, page, &out->inflated, &parts, err));
     TRY(decode_entries(leaf, &parts, out, err));
     return decode_values(leaf, page->header.encoding, parts.values, dictionary_count, out, err);
 }
@@ -301,8 +298,7 @@ void parquet_decoded_release(struct parquet_decoded *decoded) {
     *decoded = (struct parquet_decoded){0};
 }
 
-lochan_status parquet_decode_dictionary(struct parquet_codecs *codecs, enum parquet_codec codec,
-                                        const struct parquet_leaf *leaf,
+lochan_status parquet_decode_dictionary(enum parquet_codec codec, const struct parquet_leaf *leaf,
                                         const struct parquet_page *page,
                                         struct parquet_dictionary *out, lochan_error *err) {
     const struct parquet_page_header *header = &page->header;
@@ -314,8 +310,7 @@ lochan_status parquet_decode_dictionary(struct parquet_codecs *codecs, enum parq
     buffer_clear(&out->plain);
     buffer_clear(&out->starts);
     out->values = (struct parquet_values){0};
-    TRY(parquet_decompress(codecs, codec, page->body, (size_t)header->uncompressed_bytes, stored,
-                           err));
+    TRY(parquet_decompress(codec, page->body, (size_t)header->uncompressed_bytes, stored, err));
     struct parquet_values values = {.count = (size_t)header->value_count, .width = leaf->width};
     bool sound = decode_plain(leaf, buffer_bytes(stored), &values, &out->plain);
     TRY(buffer_status(&out->plain, err));

@@ -73,8 +73,8 @@ static lochan_status load_dictionary(struct leaf_reader *self, lochan_error *err
     struct chunk_progress *in = &self->in;
     if (in->has_dictionary || in->dictionary_page.extent.size == 0) return LOCHAN_OK;
     TRY(parquet_walk_load(&self->walk, &in->dictionary_page, err));
-    TRY(parquet_decode_dictionary(parquet_reader_codecs(self->reader), in->chunk->codec, self->leaf,
-                                  &in->dictionary_page, &self->dictionary, err));
+    TRY(parquet_decode_dictionary(in->chunk->codec, self->leaf, &in->dictionary_page,
+                                  &self->dictionary, err));
     in->has_dictionary = true;
     return LOCHAN_OK;
 }
@@ -97,8 +97,8 @@ static lochan_status load_page(struct leaf_reader *self, struct parquet_page *pa
                                lochan_error *err) {
     if (parquet_encoding_is_dictionary(page->header.encoding)) TRY(load_dictionary(self, err));
     TRY(parquet_walk_load(&self->walk, page, err));
-    TRY(parquet_decode_page(parquet_reader_codecs(self->reader), self->in.chunk->codec, self->leaf,
-                            page, self->in.has_dictionary ? self->dictionary.values.count : 0,
+    TRY(parquet_decode_page(self->in.chunk->codec, self->leaf, page,
+                            self->in.has_dictionary ? self->dictionary.values.count : 0,
                             &self->page, err));
     if (!page_is_in_place(self, page))
         return error_set(err, LOCHAN_CORRUPT, "a page's rows do not fit its row group or index");

@@ -10,7 +10,6 @@ enum { MAGIC_BYTES = 4, TAIL_BYTES = 4 + MAGIC_BYTES };
 
 struct parquet_reader {
     struct storage_reader *file;
-    struct parquet_codecs *codecs;
     uint8_t *raw_footer;
     struct arena arena;
     struct parquet_footer footer;
@@ -79,8 +78,7 @@ static lochan_status read_footer(struct parquet_reader *reader, lochan_error *er
                               &reader->footer, err));
     TRY(parquet_layout_build(reader->footer.elements, reader->footer.element_count, &reader->arena,
                              &reader->layout, err));
-    TRY(check_chunks(reader, extent.offset, err));
-    return parquet_codecs_open(&reader->codecs, err);
+    return check_chunks(reader, extent.offset, err);
 }
 
 lochan_status parquet_open(struct storage_reader *file, struct parquet_reader **out,
@@ -104,7 +102,6 @@ lochan_status parquet_open(struct storage_reader *file, struct parquet_reader **
 void parquet_close(struct parquet_reader *reader) {
     if (!reader) return;
     storage_reader_close(reader->file);
-    parquet_codecs_close(reader->codecs);
     arena_release(&reader->arena);
     mem_free(reader->raw_footer);
     mem_free(reader);
@@ -124,10 +121,6 @@ const struct parquet_footer *parquet_footer(const struct parquet_reader *reader)
 
 const struct parquet_layout *parquet_layout(const struct parquet_reader *reader) {
     return &reader->layout;
-}
-
-struct parquet_codecs *parquet_reader_codecs(const struct parquet_reader *reader) {
-    return reader->codecs;
 }
 
 struct storage_reader *parquet_file(const struct parquet_reader *reader) {

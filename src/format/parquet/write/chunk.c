@@ -205,7 +205,7 @@ static lochan_status pop_page(struct chunk *chunk, struct workspace *work, struc
         .header = last.header,
         .raw = buffer_bytes(&work->reopened),
         .body = {work->reopened.data + last.header_size, size - last.header_size}};
-    TRY(parquet_decode_page(chunk->codecs, chunk->options->codec, chunk->leaf, &page,
+    TRY(parquet_decode_page(chunk->options->codec, chunk->leaf, &page,
                             dictionary_count(&chunk->dictionary), &work->decoded, err));
     return entries_of_page(chunk->leaf, &work->decoded, last.row_count, &chunk->dictionary.entries,
                            &work->starts, rows, err);

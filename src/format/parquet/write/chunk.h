@@ -29,7 +29,6 @@ struct chunk {
     const struct parquet_leaf *leaf;
     size_t leaf_index;
     const struct parquet_write_options *options; /* with no size left at 0 */
-    struct parquet_codecs *codecs;
 
     struct parquet_reader *carried_from; /* NULL unless it is carried */
     size_t carried_row_group;

@@ -1,16 +1,14 @@
 #include "format/parquet/write/compressor.h"
 
-#include <zstd.h>
-
 /* Leaves room for a codec's overhead in a page header's 32 bits. */
 #define GREATEST_BODY_BYTES (INT32_MAX - INT32_MAX / 4)
 /* A smaller page teaches nothing. */
 #define TELLING_BODY_BYTES 4096
 /* After a page that compression did not shrink, this many go without. */
 #define PAGES_TO_STORE 7
-/* Not the first, so that a splice of a page or two pays for no trial. */
-#define SMALL_TABLE_TRIAL_PAGE 3
-#define SMALL_TABLE_LOG 10
+/* A column may change its nature, so haste is judged afresh after this many pages. */
+#define PAGES_BETWEEN_TRIALS 128
+#define TOLERATED_GROWTH 1.06
 #define BLOCK_BYTES 65535
 
 static void append_le(struct buffer *out, uint32_t value, size_t size) {
@@ -51,57 +49,65 @@ static void store(enum parquet_codec codec, struct bytes body, struct buffer *ou
     }
 }
 
-lochan_status compress_body(struct parquet_codecs *codecs,
-                            const struct parquet_write_options *options, struct bytes body,
-                            struct workspace *work, lochan_error *err) {
+static lochan_status compress_in_haste(const struct parquet_write_options *options, unsigned haste,
+                                       struct bytes body, struct workspace *work,
+                                       lochan_error *err) {
     buffer_clear(&work->compressed);
     if (body.size > GREATEST_BODY_BYTES)
         return error_set(err, LOCHAN_REFUSED, "a row of %zu bytes is too large", body.size);
-    return parquet_compress(codecs, options->codec, options->codec_level, body, &work->compressed,
-                            err);
+    return parquet_compress(options->codec, (struct parquet_effort){options->codec_level, haste},
+                            body, &work->compressed, err);
 }
 
-/* With a small hash table zstd finds only matches that are near. In keys, hashes and counters the
- * far ones are chance, and chasing them costs a fifth of the time and saves nothing. */
-static lochan_status compress_with_small_table(struct workspace *work, struct buffer *out,
-                                               lochan_error *err) {
-    if (!work->zstd) work->zstd = ZSTD_createCCtx();
-    buffer_clear(out);
-    if (!work->zstd || !buffer_reserve(out, ZSTD_compressBound(work->body.size)))
-        return error_no_memory(err);
-    ZSTD_CCtx_setParameter(work->zstd, ZSTD_c_compressionLevel, 1);
-    ZSTD_CCtx_setParameter(work->zstd, ZSTD_c_hashLog, SMALL_TABLE_LOG);
-    size_t size =
-        ZSTD_compress2(work->zstd, out->data, out->capacity, work->body.data, work->body.size);
-    if (ZSTD_isError(size)) return error_no_memory(err);
-    out->size = size;
-    return LOCHAN_OK;
+lochan_status compress_body(const struct parquet_write_options *options, struct bytes body,
+                            struct workspace *work, lochan_error *err) {
+    return compress_in_haste(options, 0, body, work, err);
 }
 
-lochan_status compress_by_habit(struct parquet_codecs *codecs,
-                                const struct parquet_write_options *options,
+static double shrinkage(const struct workspace *work) {
+    return (double)work->compressed.size / (double)work->body.size;
+}
+
+/* In keys, hashes and counters most matches are chance, and chasing them costs up to half the time
+ * and saves nothing. So each page tries more haste than the last, until one comes out too large. */
+static lochan_status compress_with_zstd(const struct parquet_write_options *options,
+                                        struct compression_habits *habits, struct workspace *work,
+                                        lochan_error *err) {
+    struct bytes body = buffer_bytes(&work->body);
+    if (habits->pages_compressed++ % PAGES_BETWEEN_TRIALS == 0) {
+        TRY(compress_in_haste(options, 0, body, work, err));
+        habits->tolerated_shrinkage = shrinkage(work) * TOLERATED_GROWTH;
+        habits->haste = 0;
+        habits->is_settled = false;
+        return LOCHAN_OK;
+    }
+    if (!habits->is_settled && habits->haste < PARQUET_GREATEST_HASTE) {
+        TRY(compress_in_haste(options, habits->haste + 1, body, work, err));
+        habits->is_settled = shrinkage(work) > habits->tolerated_shrinkage;
+        habits->haste += !habits->is_settled;
+        if (!habits->is_settled) return LOCHAN_OK;
+    }
+    return compress_in_haste(options, habits->haste, body, work, err);
+}
+
+lochan_status compress_by_habit(const struct parquet_write_options *options,
                                 struct compression_habits *habits, struct workspace *work,
                                 lochan_error *err) {
     struct bytes body = buffer_bytes(&work->body);
     if (body.size < TELLING_BODY_BYTES || body.size > GREATEST_BODY_BYTES)
-        return compress_body(codecs, options, body, work, err);
+        return compress_body(options, body, work, err);
     if (habits->pages_to_store) {
         habits->pages_to_store--;
         buffer_clear(&work->compressed);
         store(options->codec, body, &work->compressed);
         return buffer_status(&work->compressed, err);
     }
-    TRY(habits->small_table_suffices ? compress_with_small_table(work, &work->compressed, err)
-                                     : compress_body(codecs, options, body, work, err));
-
-    size_t size = work->compressed.size;
     bool is_zstd = options->codec == PARQUET_ZSTD;
-    if ((is_zstd || options->codec == PARQUET_GZIP) && size > body.size - body.size / 64) {
+    TRY(is_zstd && (options->codec_level == 0 || options->codec_level == 1)
+            ? compress_with_zstd(options, habits, work, err)
+            : compress_body(options, body, work, err));
+    if ((is_zstd || options->codec == PARQUET_GZIP) &&
+        work->compressed.size > body.size - body.size / 64)
         habits->pages_to_store = PAGES_TO_STORE;
-    } else if (++habits->pages_compressed == SMALL_TABLE_TRIAL_PAGE && is_zstd &&
-               (options->codec_level == 0 || options->codec_level == 1)) {
-        TRY(compress_with_small_table(work, &work->scratch, err));
-        habits->small_table_suffices = work->scratch.size <= size + size / 64;
-    }
     return LOCHAN_OK;
 }

@@ -11,16 +11,16 @@ struct compression_habits {
     enum parquet_encoding encoding;
     unsigned pages_compressed;
     unsigned pages_to_store; /* without a try at compression */
-    bool small_table_suffices;
+    unsigned haste;
+    bool is_settled; /* more haste has failed */
+    double tolerated_shrinkage;
 };
 
 /* Both put their result in `work->compressed`. */
-lochan_status compress_body(struct parquet_codecs *codecs,
-                            const struct parquet_write_options *options, struct bytes body,
+lochan_status compress_body(const struct parquet_write_options *options, struct bytes body,
                             struct workspace *work, lochan_error *err);
 /* Compresses `work->body`. */
-lochan_status compress_by_habit(struct parquet_codecs *codecs,
-                                const struct parquet_write_options *options,
+lochan_status compress_by_habit(const struct parquet_write_options *options,
                                 struct compression_habits *habits, struct workspace *work,
                                 lochan_error *err);
 

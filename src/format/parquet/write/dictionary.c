@@ -61,11 +61,11 @@ void dictionary_release(struct dictionary *dictionary) {
     buffer_release(&dictionary->slots);
 }
 
-lochan_status dictionary_decode(struct dictionary *dictionary, struct parquet_codecs *codecs,
-                                enum parquet_codec codec, const struct parquet_leaf *leaf,
-                                const struct parquet_page *page, lochan_error *err) {
+lochan_status dictionary_decode(struct dictionary *dictionary, enum parquet_codec codec,
+                                const struct parquet_leaf *leaf, const struct parquet_page *page,
+                                lochan_error *err) {
     struct parquet_dictionary *entries = &dictionary->entries;
-    TRY(parquet_decode_dictionary(codecs, codec, leaf, page, entries, err));
+    TRY(parquet_decode_dictionary(codec, leaf, page, entries, err));
     /* New entries go right after the last one, whatever else the page holds. */
     size_t count = entries->values.count;
     entries->plain.size = leaf->width ? count * leaf->width : entries->values.plain.size;

@@ -23,9 +23,9 @@ static inline size_t dictionary_bytes(const struct dictionary *dictionary) {
 }
 
 /* Fills an empty dictionary from a loaded page. */
-lochan_status dictionary_decode(struct dictionary *dictionary, struct parquet_codecs *codecs,
-                                enum parquet_codec codec, const struct parquet_leaf *leaf,
-                                const struct parquet_page *page, lochan_error *err);
+lochan_status dictionary_decode(struct dictionary *dictionary, enum parquet_codec codec,
+                                const struct parquet_leaf *leaf, const struct parquet_page *page,
+                                lochan_error *err);
 /* Adds every value, whether or not it is there already. */
 lochan_status dictionary_extend(struct dictionary *dictionary, const struct parquet_values *values,
                                 lochan_error *err);

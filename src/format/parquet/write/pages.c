@@ -52,7 +52,7 @@ static lochan_status end_body(struct chunk *chunk, struct workspace *work,
     TRY(buffer_status(&work->body, err));
     if (chunk->habits.encoding != encoding)
         chunk->habits = (struct compression_habits){.encoding = encoding};
-    TRY(compress_by_habit(chunk->codecs, chunk->options, &chunk->habits, work, err));
+    TRY(compress_by_habit(chunk->options, &chunk->habits, work, err));
     struct parquet_page_header header = {
         .type = PARQUET_DATA_PAGE, .value_count = (int32_t)rows->end.entry, .encoding = encoding};
     struct page_record record =
@@ -76,7 +76,7 @@ lochan_status chunk_copy_page(struct chunk *chunk, const struct parquet_page *pa
 lochan_status chunk_encode_dictionary(struct chunk *chunk, struct workspace *work,
                                       lochan_error *err) {
     struct bytes body = chunk->dictionary.entries.values.plain;
-    TRY(compress_body(chunk->codecs, chunk->options, body, work, err));
+    TRY(compress_body(chunk->options, body, work, err));
     struct parquet_page_header header = {.type = PARQUET_DICTIONARY_PAGE,
                                          .value_count =
                                              (int32_t)dictionary_count(&chunk->dictionary),
@@ -190,7 +190,7 @@ static lochan_status try_deltas(struct chunk *chunk, struct workspace *work,
         buffer_clear(&work->body);
         put_values(chunk, work, values, as_deltas);
         TRY(buffer_status(&work->body, err));
-        TRY(compress_body(chunk->codecs, chunk->options, buffer_bytes(&work->body), work, err));
+        TRY(compress_body(chunk->options, buffer_bytes(&work->body), work, err));
         sizes[as_deltas] = work->compressed.size;
     }
     chunk->delta_state = sizes[1] < sizes[0] ? DELTA_PAYS : DELTA_DOES_NOT_PAY;

@@ -83,8 +83,8 @@ static lochan_status read_dictionary(struct splice *splice, struct parquet_page 
     TRY(parquet_walk_load(&work->walk, page, err));
     if (splice->has_read_dictionary) return LOCHAN_OK;
     splice->has_read_dictionary = true;
-    return dictionary_decode(&work->source_dictionary, splice->chunk->codecs, splice->source->codec,
-                             splice->chunk->leaf, page, err);
+    return dictionary_decode(&work->source_dictionary, splice->source->codec, splice->chunk->leaf,
+                             page, err);
 }
 
 static lochan_status load_page(struct splice *splice, size_t number, struct parquet_page *page,
@@ -106,7 +106,7 @@ static lochan_status decode_page(struct splice *splice, size_t number,
                                  lochan_error *err) {
     struct workspace *work = splice->work;
     const struct parquet_leaf *leaf = splice->chunk->leaf;
-    TRY(parquet_decode_page(splice->chunk->codecs, splice->source->codec, leaf, page,
+    TRY(parquet_decode_page(splice->source->codec, leaf, page,
                             dictionary_count(&work->source_dictionary), &work->decoded, err));
     return entries_of_page(leaf, &work->decoded, page_rows(splice, number),
                            &work->source_dictionary.entries, &work->starts, rows, err);

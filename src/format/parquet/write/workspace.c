@@ -1,7 +1,5 @@
 #include "format/parquet/write/workspace.h"
 
-#include <zstd.h>
-
 #include "base/memory.h"
 
 struct workspace *workspace_borrow(struct workspace_shelf *shelf) {
@@ -27,7 +25,6 @@ void workspace_shelf_release(struct workspace_shelf *shelf) {
                                     &work->scratch, &work->starts, &work->reopened,
                                     &work->changes};
         for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_release(buffers[i]);
-        ZSTD_freeCCtx(work->zstd);
         parquet_walk_release(&work->walk);
         parquet_decoded_release(&work->decoded);
         dictionary_release(&work->source_dictionary);

@@ -12,7 +12,6 @@ struct workspace {
 
     /* For encoding a page. */
     struct buffer numbers, body, compressed, scratch;
-    struct ZSTD_CCtx_s *zstd; /* made on first use */
 
     /* For reading one. */
     struct parquet_walk walk;

@@ -21,7 +21,6 @@
 struct parquet_writer {
     struct parquet_write_options options;
     struct pool *pool;
-    struct parquet_codecs *codecs;
     struct workspace_shelf shelf;
     struct parquet_layout layout;
     struct assembly assembly;
@@ -92,16 +91,13 @@ static lochan_status set_up(struct parquet_writer *writer, const struct field *s
     TRY(elements_from_schema(schema, options, &assembly->arena, &assembly->footer, err));
     TRY(parquet_layout_build(assembly->footer.elements, assembly->footer.element_count,
                              &assembly->arena, &writer->layout, err));
-    TRY(parquet_codecs_open(&writer->codecs, err));
     assembly->footer.leaf_count = writer->layout.leaf_count;
     writer->chunks =
         arena_alloc(&assembly->arena, writer->layout.leaf_count, sizeof *writer->chunks);
     if (!writer->chunks) return error_no_memory(err);
     for (size_t i = 0; i < writer->layout.leaf_count; i++) {
-        writer->chunks[i] = (struct chunk){.leaf = &writer->layout.leaves[i],
-                                           .leaf_index = i,
-                                           .options = options,
-                                           .codecs = writer->codecs};
+        writer->chunks[i] =
+            (struct chunk){.leaf = &writer->layout.leaves[i], .leaf_index = i, .options = options};
         chunk_reset(&writer->chunks[i]);
     }
     return assembly_begin(assembly, err);
@@ -130,7 +126,6 @@ void parquet_writer_close(struct parquet_writer *writer) {
     for (size_t i = 0; writer->chunks && i < writer->layout.leaf_count; i++)
         chunk_release(&writer->chunks[i]);
     workspace_shelf_release(&writer->shelf);
-    parquet_codecs_close(writer->codecs);
     assembly_release(&writer->assembly);
     mem_free(writer);
 }
