@@ -11,12 +11,16 @@ static const char *folder_of(const char *time, char folder[FOLDER_BYTES]) {
     return folder;
 }
 
+static const char *path_of(const char *time, const struct write_stat *file, struct arena *arena) {
+    return arena_printf(arena, MARKER_FOLDER "/%s/%s%s%s.marker.%s", time, file->partition,
+                        *file->partition ? "/" : "", file->file_name,
+                        file->previous_file_name ? "MERGE" : "CREATE");
+}
+
 lochan_status markers_write(struct storage *storage, const char *time,
                             const struct write_stat *file, lochan_error *err) {
     struct arena scratch = {0};
-    const char *path = arena_printf(&scratch, MARKER_FOLDER "/%s/%s%s%s.marker.%s", time,
-                                    file->partition, *file->partition ? "/" : "", file->file_name,
-                                    file->previous_file_name ? "MERGE" : "CREATE");
+    const char *path = path_of(time, file, &scratch);
     lochan_status status =
         path ? storage_put(storage, path, (struct bytes){0}, STORAGE_PUBLISH_LAZILY, err)
              : error_no_memory(err);
@@ -69,7 +73,20 @@ lochan_status markers_remove(struct storage *storage, const char *time, lochan_e
     return storage_remove_tree(storage, folder_of(time, folder), err);
 }
 
-lochan_status markers_abandon(struct storage *storage, const char *time, lochan_error *err) {
+void marker_list_add(struct marker_list *list, const char *time, const struct write_stat *file,
+                     struct arena *arena) {
+    const char *path = list->count < COUNT_OF(list->paths) ? path_of(time, file, arena) : NULL;
+    if (path)
+        list->paths[list->count++] = path;
+    else
+        list->is_partial = true;
+}
+
+lochan_status markers_abandon(struct storage *storage, const char *time,
+                              const struct marker_list *known, lochan_error *err) {
     char folder[FOLDER_BYTES];
-    return storage_abandon_tree(storage, folder_of(time, folder), err);
+    if (!known || known->is_partial || storage_keeps_folders(storage))
+        return storage_abandon_tree(storage, folder_of(time, folder), err);
+    for (size_t i = 0; i < known->count; i++) TRY(storage_abandon(storage, known->paths[i], err));
+    return LOCHAN_OK;
 }

@@ -17,7 +17,18 @@ lochan_status markers_find_partitions(struct storage *storage, const char *time,
                                       lochan_error *err);
 
 lochan_status markers_remove(struct storage *storage, const char *time, lochan_error *err);
-/* For those of a commit: see storage_abandon_tree. */
-lochan_status markers_abandon(struct storage *storage, const char *time, lochan_error *err);
+
+/* The first markers of a write. If they are all, removing them needs no listing. */
+struct marker_list {
+    const char *paths[STORAGE_FORESIGHT];
+    size_t count;
+    bool is_partial;
+};
+
+void marker_list_add(struct marker_list *list, const char *time, const struct write_stat *file,
+                     struct arena *arena);
+/* For those of a commit: see storage_abandon. `known` may be NULL. */
+lochan_status markers_abandon(struct storage *storage, const char *time,
+                              const struct marker_list *known, lochan_error *err);
 
 #endif

@@ -98,8 +98,8 @@ static lochan_status create_instant(struct transaction *transaction, lochan_erro
                               replaces ? commit_to_record(&workload) : NULL, err);
 }
 
-static lochan_status begin_locked(struct transaction *transaction, struct locked_table *locked,
-                                  lochan_error *err) {
+static lochan_status choose_time(struct transaction *transaction, struct locked_table *locked,
+                                 lochan_error *err) {
     struct table *table = transaction->table;
     char time[INSTANT_TEXT_BYTES];
     /* Refusals come first, so that a wrong zone is not recorded. */
@@ -113,8 +113,7 @@ static lochan_status begin_locked(struct transaction *transaction, struct locked
     if (strcmp(time, locked->clock->last) != 0)
         TRY(instant_clock_next(locked->clock, &locked->timeline, time, err));
     memcpy(transaction->time, time, strlen(time) + 1);
-    TRY(heartbeat_start(table, time, &transaction->heartbeat, err));
-    return create_instant(transaction, err);
+    return LOCHAN_OK;
 }
 
 lochan_status transaction_new(struct table *table, const char *action, struct transaction **out,
@@ -128,8 +127,8 @@ lochan_status transaction_new(struct table *table, const char *action, struct tr
                               err);
 }
 
-lochan_status transaction_begin(struct table *table, bool replaces, struct transaction **out,
-                                lochan_error *err) {
+lochan_status transaction_reserve(struct table *table, bool replaces, struct transaction **out,
+                                  lochan_error *err) {
     *out = NULL;
     const char *action = table->layout.table_type == TABLE_MERGE_ON_READ ? "deltacommit" : "commit";
     struct transaction *transaction = NULL;
@@ -137,14 +136,40 @@ lochan_status transaction_begin(struct table *table, bool replaces, struct trans
     lochan_status status;
     TRY_OR_DONE(transaction_new(table, replaces ? "replacecommit" : action, &transaction, err));
     TRY_OR_DONE(transaction_enter(transaction, table->settings.lock_wait_ms, &section, err));
-    TRY_OR_DONE(begin_locked(transaction, &section.locked, err));
+    TRY_OR_DONE(choose_time(transaction, &section.locked, err));
     keep_listing(transaction, &section);
+    transaction->reservation = section.lock;
+    section.lock = NULL;
 done:
     transaction_leave(&section);
     if (status == LOCHAN_OK)
         *out = transaction;
     else
         transaction_close(transaction);
+    return status;
+}
+
+static void end_reservation(struct transaction *transaction) {
+    if (transaction->reservation) instant_clock_let_pass(&transaction->clock);
+    lock_release(transaction->reservation);
+    transaction->reservation = NULL;
+}
+
+lochan_status transaction_establish(struct transaction *transaction, lochan_error *err) {
+    lochan_status status =
+        heartbeat_start(transaction->table, transaction->time, &transaction->heartbeat, err);
+    if (status == LOCHAN_OK) status = create_instant(transaction, err);
+    end_reservation(transaction);
+    return status;
+}
+
+lochan_status transaction_begin(struct table *table, bool replaces, struct transaction **out,
+                                lochan_error *err) {
+    TRY(transaction_reserve(table, replaces, out, err));
+    lochan_status status = transaction_establish(*out, err);
+    if (status == LOCHAN_OK) return LOCHAN_OK;
+    transaction_close(*out);
+    *out = NULL;
     return status;
 }
 
@@ -208,6 +233,7 @@ static lochan_status announce(struct announcement *all, lochan_error *err) {
     uint32_t number;
     for (const struct write_stat *file = all->files; file < all->files + all->count; file++) {
         TRY(add_path(&transaction->files, file, err));
+        marker_list_add(&transaction->markers, transaction->time, file, &transaction->arena);
         if (!file->previous_instant)
             TRY(name_set_add(&all->partitions, bytes_of(file->partition), &number, err));
     }
@@ -359,7 +385,10 @@ static lochan_status clear_up(struct transaction *transaction, lochan_error *err
     if (transaction->outcome == OUTCOME_UNCERTAIN) return LOCHAN_OK;
     /* Markers that outlast a commit's heartbeat go when it is archived. */
     if (transaction->outcome == OUTCOME_COMMITTED) {
-        TRY(markers_abandon(transaction->table->storage, transaction->time, err));
+        /* An earlier runner of a plan may have left markers too. */
+        bool is_write = !transaction->keeps_plan && instant_is_write(&transaction->instant);
+        TRY(markers_abandon(transaction->table->storage, transaction->time,
+                            is_write ? &transaction->markers : NULL, err));
         return heartbeat_abandon(transaction->table->storage, transaction->time, err);
     }
     if (storage_has_write_in_flight(transaction->table->storage))
@@ -379,6 +408,7 @@ static lochan_status clear_up(struct transaction *transaction, lochan_error *err
 
 void transaction_close(struct transaction *transaction) {
     if (!transaction) return;
+    end_reservation(transaction);
     lochan_error problem;
     /* Without a heartbeat there is no instant, and its time may be another writer's by now. */
     if (transaction->heartbeat && clear_up(transaction, &problem) != LOCHAN_OK)

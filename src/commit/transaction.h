@@ -12,6 +12,13 @@ struct transaction;
 lochan_status transaction_begin(struct table *table, bool replaces, struct transaction **out,
                                 lochan_error *err);
 
+/* transaction_begin in two halves, for a caller that has work to do meanwhile. The first chooses
+ * the instant's time and keeps the lock. The second, on any thread, creates the instant and lets
+ * go. */
+lochan_status transaction_reserve(struct table *table, bool replaces, struct transaction **out,
+                                  lochan_error *err);
+lochan_status transaction_establish(struct transaction *transaction, lochan_error *err);
+
 const char *transaction_instant(const struct transaction *transaction);
 /* The timeline as the write last listed it under the lock, to begin or to commit. The caller may
  * move it. */

@@ -3,6 +3,7 @@
 #define LOCHAN_COMMIT_TRANSACTION_STATE_H
 
 #include "commit/companion.h"
+#include "commit/markers.h"
 #include "commit/transaction.h"
 #include "table/heartbeat.h"
 #include "table/lock.h"
@@ -15,6 +16,7 @@ struct transaction {
     struct instant_clock clock;
     char time[INSTANT_TEXT_BYTES];
     struct instant instant;
+    struct table_lock *reservation; /* held from the choice of the time until the instant exists */
     struct heartbeat *heartbeat;
     struct timeline listing; /* see transaction_listing */
     enum outcome outcome;
@@ -23,6 +25,7 @@ struct transaction {
 
     pthread_mutex_t mutex;        /* for the rest */
     struct name_set files;        /* the paths that were announced */
+    struct marker_list markers;   /* of those */
     struct buffer new_partitions; /* const char *, in `arena` */
 };
 

@@ -309,6 +309,7 @@ lochan_status base_writer_finish(struct base_writer *writer, struct write_stat *
     stat->updates = writer->update_count;
     stat->deletes = delete_count(writer);
     stat->size_bytes = storage_writer_size(writer->file);
+    TRY_OR_DONE(errand_wait(writer->format->announcing, err));
     status = storage_finish(writer->file, err);
 done:
     key_summary_builder_release(&builder);

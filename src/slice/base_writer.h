@@ -3,6 +3,7 @@
 #ifndef LOCHAN_SLICE_BASE_WRITER_H
 #define LOCHAN_SLICE_BASE_WRITER_H
 
+#include "base/errand.h"
 #include "table/file_view.h"
 
 struct base_writer;
@@ -17,6 +18,8 @@ struct base_format {
     const bool *kept;
     /* The folder that takes the files in place of their partitions, or NULL. */
     const char *draft_folder;
+    /* What must have succeeded before a file is finished, or NULL. */
+    struct errand *announcing;
 };
 
 /* For files with the columns of `schema`, which has no meta columns. Sets the first four members.

@@ -93,5 +93,6 @@ lochan_status delta_writer_finish(struct delta_writer *writer, lochan_error *err
     TRY(log_writer_finish(writer->log, err));
     writer->stat->rows = writer->stat->updates;
     writer->stat->size_bytes = storage_writer_size(writer->file);
+    TRY(errand_wait(writer->format->announcing, err));
     return storage_finish(writer->file, err);
 }

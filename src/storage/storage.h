@@ -32,6 +32,8 @@ bool storage_is_remote(const struct storage *storage);
 bool storage_has_hudi_lease(const struct storage *storage);
 /* Whether a put that is cut short may leave a temporary file. */
 bool storage_has_temporaries(const struct storage *storage);
+/* Whether a folder stays when its last file is removed. */
+bool storage_keeps_folders(const struct storage *storage);
 
 struct storage_settings {
     int64_t lease_ms, renew_ms;
@@ -197,8 +199,8 @@ void storage_reader_close(struct storage_reader *reader);
 
 /* ---- Writing ---- */
 
-/* A new file, which may be seen while it grows. If there is one, this call or storage_finish gives
- * LOCHAN_EXISTS. */
+/* A new file. On a local disk it may be seen while it grows; remote storage shows nothing of it
+ * before storage_finish. If there is one, this call or storage_finish gives LOCHAN_EXISTS. */
 lochan_status storage_create(struct storage *storage, const char *path, struct storage_writer **out,
                              lochan_error *err);
 /* Writes to a borrowed descriptor, which may be a pipe. A closed pipe is an error, not a signal. */

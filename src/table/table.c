@@ -7,6 +7,8 @@
 #include "table/layout.h"
 #include "table/properties_file.h"
 
+#define USUAL_TIMELINE_FOLDER ".hoodie/timeline"
+
 static bool same_text(const char *a, const char *b) { return a && b ? !strcmp(a, b) : a == b; }
 
 lochan_status table_set_property(struct table *table, const char *key, const char *value,
@@ -39,7 +41,7 @@ static lochan_status find_stray_entry(struct table *table, const char **out, loc
         bool hidden = name[0] == '.' && strcmp(name, ".hoodie_partition_metadata") != 0;
         if (!hidden && strcmp(name, "lost+found") != 0) *out = name;
     }
-    TRY(storage_list(table->storage, ".hoodie/timeline", &table->arena, &listing, err));
+    TRY(storage_list(table->storage, USUAL_TIMELINE_FOLDER, &table->arena, &listing, err));
     for (size_t i = 0; i < listing.count && !*out; i++)
         if (!listing.entries[i].is_folder) *out = "a timeline without hoodie.properties";
     return LOCHAN_OK;
@@ -145,6 +147,7 @@ static lochan_status open_table(struct table *table, const struct properties *op
     if (table->reindexes) index_change_split(given, &index);
     TRY(check_path(table, err));
     features_foresee(table->storage, table_is_for_writing(table));
+    storage_foresee(table->storage, STORAGE_LISTING, USUAL_TIMELINE_FOLDER);
     TRY(read_properties(table, err));
     TRY(table->exists ? open_existing(table, err) : new_table_propose(table, err));
     table->timeline.folder = table->layout.timeline_folder;

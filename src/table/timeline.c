@@ -67,12 +67,17 @@ lochan_status timeline_list(struct storage *storage, const char *folder, struct 
     return LOCHAN_OK;
 }
 
-static void drop_later_completions(struct timeline *files, const struct timeline *earlier) {
-    const char *horizon = "";
-    for (size_t i = 0; i < earlier->count; i++) {
-        const char *completion = earlier->instants[i].completion;
-        if (completion && strcmp(completion, horizon) > 0) horizon = completion;
+static const char *last_completion(const struct timeline *files) {
+    const char *last = "";
+    for (size_t i = 0; i < files->count; i++) {
+        const char *completion = files->instants[i].completion;
+        if (completion && strcmp(completion, last) > 0) last = completion;
     }
+    return last;
+}
+
+static void drop_later_completions(struct timeline *files, const struct timeline *earlier) {
+    const char *horizon = last_completion(earlier);
     for (size_t i = 0; i < files->count; i++) {
         struct instant *file = &files->instants[i];
         if (!file->completion || strcmp(file->completion, horizon) <= 0) continue;
@@ -106,7 +111,10 @@ static void foresee_last_commit(struct storage *storage, struct timeline *files)
 /* A listing is not atomic: it may miss a commit and yet see a later one, which gives a state that
  * the table never had. A second listing holds all that completed up to the first one's newest.
  * Beside an archiver it may also miss an old commit and see an older one, or see only a commit's
- * pending files. It has not, if it holds every completed file of the first. */
+ * pending files. It has not, if it holds every completed file of the first.
+ *
+ * On remote storage the first may have been foreseen, and so be older than what the caller has read
+ * since. It then counts only if nothing has completed after it. */
 static lochan_status list_consistently(struct storage *storage, const char *folder,
                                        struct timeline *out, lochan_error *err) {
     TRY(list_files(storage, folder, out, err));
@@ -116,6 +124,8 @@ static lochan_status list_consistently(struct storage *storage, const char *fold
         if (attempt) system_sleep_ms(LIST_PAUSE_MS);
         lochan_status status = list_files(storage, folder, out, err);
         bool is_whole = status == LOCHAN_OK && !lacks_a_completion(out, &earlier);
+        if (is_whole && !attempt && storage_is_remote(storage))
+            is_whole = strcmp(last_completion(out), last_completion(&earlier)) == 0;
         if (is_whole) {
             drop_later_completions(out, &earlier);
             keep_most_advanced(out);

@@ -130,8 +130,8 @@ lochan_status execute_plan(struct table *table, const struct write_plan *plan,
     TRY_OR_DONE(tasks_place(table, plan, &tasks, err));
     foresee_rewrites(table, &tasks);
 
-    TRY_OR_DONE(
-        transaction_begin(table, plan->shape->operation == OPERATION_OVERWRITE, &transaction, err));
+    TRY_OR_DONE(transaction_reserve(table, plan->shape->operation == OPERATION_OVERWRITE,
+                                    &transaction, err));
     TRY_OR_DONE(state_check_snapshot_by(table, transaction_listing(transaction), err));
     format.instant = transaction_instant(transaction);
     (void)snprintf(result->instant, sizeof result->instant, "%s", format.instant);

@@ -15,6 +15,7 @@ struct task_runner {
     const struct write_plan *plan;
     const struct base_format *format;
     struct transaction *transaction;
+    struct buffer likely_files; /* struct write_stat */
     uint64_t total_rows;
     _Atomic uint64_t done_rows;
 };
@@ -55,24 +56,31 @@ static lochan_status name_file(struct write_task *task, const char *instant,
     return buffer_status(&task->stats, err);
 }
 
-/* One announcement for all tasks costs one sync; only a task that overflows makes more. */
-static lochan_status announce_likely_files(struct task_runner *runner, lochan_error *err) {
-    struct buffer all = {0};
-    lochan_status status;
+static lochan_status name_likely_files(struct task_runner *runner, lochan_error *err) {
+    struct buffer *all = &runner->likely_files;
     for (size_t i = 0; i < runner->tasks->count; i++) {
         struct write_task *task = &runner->tasks->tasks[i];
         for (size_t file = 0; file < task->file_count; file++)
-            TRY_OR_DONE(name_file(task, runner->format->instant, task->files[file], err));
-        if (task->file_count == 0) TRY_OR_DONE(name_file(task, runner->format->instant, NULL, err));
-        if (task->stats.data) buffer_append_bytes(&all, buffer_bytes(&task->stats));
+            TRY(name_file(task, runner->format->instant, task->files[file], err));
+        if (task->file_count == 0) TRY(name_file(task, runner->format->instant, NULL, err));
+        if (task->stats.data) buffer_append_bytes(all, buffer_bytes(&task->stats));
     }
-    TRY_OR_DONE(buffer_status(&all, err));
-    if (all.size && runner->transaction)
-        status = transaction_announce(runner->transaction, BUFFER_ITEMS(&all, struct write_stat),
-                                      BUFFER_COUNT(&all, struct write_stat), err);
-done:
-    buffer_release(&all);
-    return status;
+    return buffer_status(all, err);
+}
+
+/* One announcement for all tasks costs one sync; only a task that overflows makes more. */
+static lochan_status announce(void *argument, size_t unused, lochan_error *err) {
+    (void)unused;
+    const struct task_runner *runner = argument;
+    const struct base_format *format = runner->format;
+    const struct buffer *files = &runner->likely_files;
+    if (runner->transaction) TRY(transaction_establish(runner->transaction, err));
+    for (size_t i = 0; i < runner->tasks->partition_count; i++)
+        TRY(bucket_map_save(&runner->tasks->buckets[i].map, format->table->storage, format->instant,
+                            err));
+    if (!files->size || !runner->transaction) return LOCHAN_OK;
+    return transaction_announce(runner->transaction, BUFFER_ITEMS(files, struct write_stat),
+                                BUFFER_COUNT(files, struct write_stat), err);
 }
 
 static lochan_status report_progress(struct task_runner *runner, uint64_t rows, lochan_error *err) {
@@ -158,8 +166,10 @@ static lochan_status write_files(struct task_run *run, lochan_error *err) {
         bool announced = i < BUFFER_COUNT(&task->stats, struct write_stat);
         if (!announced) TRY(name_file(task, run->runner->format->instant, NULL, err));
         struct write_stat *stats = BUFFER_ITEMS(&task->stats, struct write_stat);
-        if (!announced && run->runner->transaction)
+        if (!announced && run->runner->transaction) {
+            TRY(errand_wait(run->runner->format->announcing, err));
             TRY(transaction_announce(run->runner->transaction, &stats[i], 1, err));
+        }
         TRY(write_file(run, file, &stats[i], err));
         stats[written++] = stats[i];
     }
@@ -180,21 +190,37 @@ static lochan_status run_task(void *argument, size_t index, lochan_error *err) {
     return status;
 }
 
+/* Remote storage shows no file before it is finished, so there the tasks need not wait to start. */
+static lochan_status announce_and_run(struct task_runner *runner, lochan_error *err) {
+    const struct table *table = runner->format->table;
+    struct errand *announcing = runner->format->announcing;
+    bool overlaps = storage_is_remote(table->storage);
+    errand_start(announcing, announce, runner, overlaps);
+    if (!overlaps) TRY(errand_wait(announcing, err));
+    lochan_status status =
+        pool_run(table->context->pool, runner->tasks->count, run_task, runner, err);
+    TRY(errand_wait(announcing, err));
+    return status;
+}
+
 lochan_status tasks_run(struct write_tasks *tasks, const struct write_plan *plan,
                         const struct base_format *format, struct transaction *transaction,
                         lochan_error *err) {
+    struct errand announcing;
+    struct base_format announced = *format;
+    announced.announcing = &announcing;
     struct task_runner runner = {
-        .tasks = tasks, .plan = plan, .format = format, .transaction = transaction};
+        .tasks = tasks, .plan = plan, .format = &announced, .transaction = transaction};
     for (const struct write_task *task = tasks->tasks; task < tasks->tasks + tasks->count; task++) {
         runner.total_rows += task->inserts.row_count;
         runner.total_rows += bucket_row_count(task);
         for (size_t i = 0; i < task->file_count; i++)
             runner.total_rows += BUFFER_COUNT(&task->files[i]->edits, struct edit);
     }
-    for (size_t i = 0; i < tasks->partition_count; i++)
-        TRY(bucket_map_save(&tasks->buckets[i].map, format->table->storage, format->instant, err));
-    TRY(announce_likely_files(&runner, err));
-    return pool_run(format->table->context->pool, tasks->count, run_task, &runner, err);
+    lochan_status status = name_likely_files(&runner, err);
+    if (status == LOCHAN_OK) status = announce_and_run(&runner, err);
+    buffer_release(&runner.likely_files);
+    return status;
 }
 
 lochan_status tasks_gather_stats(const struct write_tasks *tasks, struct buffer *out,

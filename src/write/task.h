@@ -49,7 +49,8 @@ lochan_status tasks_place(const struct table *table, const struct write_plan *pl
                           struct write_tasks *out, lochan_error *err);
 void write_tasks_release(struct write_tasks *tasks);
 
-/* `transaction` is NULL if the format has a draft folder, whose files need no announcing. */
+/* Establishes the transaction, which has been reserved. It is NULL if the format has a draft
+ * folder, whose files need no announcing. */
 lochan_status tasks_run(struct write_tasks *tasks, const struct write_plan *plan,
                         const struct base_format *format, struct transaction *transaction,
                         lochan_error *err);

@@ -161,6 +161,7 @@ def test_an_upsert_asks_for_little(lochan, minio, s3_url):
     reads = [each.path for each in proxy.requests if each.method == "GET"]
     assert sum(path.endswith("%2Ftimeline%2F") for path in reads) == 4
     assert sum(path.endswith(".parquet") for path in reads) == len(PARTS)
+    assert not any(".temp%2F" in path for path in reads)
     assert not [name for name in minio.names(s3_url) if ".marker." in name]
     table.check()
 

@@ -6,6 +6,7 @@ import json
 import os
 import random
 import signal
+import threading
 import time
 
 import pyarrow as pa
@@ -149,6 +150,46 @@ def test_a_writer_that_sleeps_past_its_lease_changes_nothing_more(lochan, table,
     table.check()
 
 
+@pytest.mark.parametrize("kind", ["cow", pytest.param("mor", marks=plain_build)])
+@pytest.mark.parametrize("step", ["/.heartbeat/", ".inflight", ".marker."])
+def test_no_file_is_sent_before_it_is_announced(lochan, minio, s3_url, proxy, kind, step):
+    """The files are made while these requests are on their way."""
+
+    def refuse_slowly(request):
+        if request.method != "PUT" or step not in request.path:
+            return None
+        time.sleep(0.3)
+        return 403
+
+    table = S3Table(lochan, minio, s3_url, f"--type={kind}")
+    proxy.fault = refuse_slowly
+    assert "403" in table.upsert(1, through=proxy, status=1).stderr
+    assert all("/.hoodie/" in each.path for each in proxy.requests if each.method == "PUT")
+    table.check()
+    assert table.lease()["expired"]
+
+
+@plain_build
+def test_the_snapshot_is_no_older_than_the_properties(lochan, table, proxy):
+    """The two are asked for side by side."""
+    forward, listed, rivals = proxy.answer, threading.Event(), iter([1])
+
+    def answer(request):
+        if request.path.endswith("hoodie.properties") and (number := next(rivals, None)):
+            assert listed.wait(60)
+            table.upsert(number)
+        reply = forward(request)
+        if request.path.endswith("%2Ftimeline%2F"):
+            listed.set()
+        return reply
+
+    proxy.answer = answer
+    found = lochan(
+        "scan", table.url, "--columns=v", "--format=csv", env={"AWS_ENDPOINT_URL": proxy.url}
+    )
+    assert sorted(found.stdout.split()[1:]) == ["0", "1", "1", "1"]
+
+
 @plain_build
 def test_a_slow_writer_keeps_its_lease(table, proxy):
     rivals = iter([2])
@@ -221,10 +262,10 @@ def test_an_upload_in_parts(lochan, minio, s3_url, proxy, mishap):
     proxy.fault = once_for_each(mishap, lambda each: mishap == "lose" and "uploadId=" in each.path)
     errors *= mishap == "error"
     rng = random.Random(1)
-    rows = pa.table({"id": range(900), "blob": [rng.randbytes(10000) for _ in range(900)]})
+    rows = pa.table({"id": range(900), "blob": [rng.randbytes(19000) for _ in range(900)]})
     env, status = {"AWS_ENDPOINT_URL": proxy.url}, int(mishap == "denied")
     done = lochan("insert", s3_url, lochan.batch(rows), "--key=id", env=env, status=status)
-    assert any("partNumber=2" in request.path for request in proxy.requests)
+    assert any("partNumber=3" in request.path for request in proxy.requests)
     if mishap == "denied":
         assert "AccessDenied" in done.stderr and not lochan.scan(s3_url)
         assert any(each.method == "DELETE" and "uploadId=" in each.path for each in proxy.requests)
@@ -233,10 +274,12 @@ def test_an_upload_in_parts(lochan, minio, s3_url, proxy, mishap):
 
 
 @plain_build
-def test_keys_that_a_batch_delete_refuses_are_tried_alone(table, proxy):
+def test_keys_that_a_batch_delete_refuses_are_tried_alone(lochan, table, proxy):
+    """The markers of so many files are removed together."""
     forward = proxy.answer
     refusal = b"<DeleteResult><Error><Key>k</Key><Code>AccessDenied</Code></Error></DeleteResult>"
     proxy.answer = lambda each: Reply(200, refusal) if "?delete" in each.path else forward(each)
-    table.upsert(1, through=proxy)
+    rows = lochan.batch([{"id": key, "p": f"p{key}", "v": 1} for key in range(20)])
+    lochan("upsert", table.url, rows, env={"AWS_ENDPOINT_URL": proxy.url})
     assert any("?delete" in request.path for request in proxy.requests)
     assert not [name for name in table.minio.names(table.url) if ".marker." in name]

@@ -49,6 +49,10 @@ bool storage_has_temporaries(const struct storage *storage) {
     return !storage->remote || !storage->remote->ops->puts_in_place;
 }
 
+bool storage_keeps_folders(const struct storage *storage) {
+    return !storage->remote || !storage->remote->ops->is_flat;
+}
+
 void storage_configure(struct storage *storage, const struct storage_settings *settings) {
     if (!storage->remote || storage->remote->is_configured) return;
     storage->remote->is_configured = true;

@@ -41,6 +41,8 @@ struct remote_ops {
     lochan_status (*vet_swaps)(struct remote *self, const char *path, lochan_error *err);
     /* A put makes no temporary file. */
     bool puts_in_place;
+    /* A folder is no more than the start of its files' names. */
+    bool is_flat;
     /* Hudi's writers lock a table here with a lease, and not by creating a file. */
     bool has_hudi_lease;
 };

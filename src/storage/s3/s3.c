@@ -39,6 +39,7 @@ static const struct remote_ops remote_calls = {
     .read_range = s3_read_range,
     .vet_swaps = s3_vet_swaps,
     .puts_in_place = true,
+    .is_flat = true,
     .has_hudi_lease = true,
 };
 

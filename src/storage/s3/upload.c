@@ -1,4 +1,4 @@
-/* A new file. One that fits a part is a single PUT; a larger one is a multipart upload, whose parts
+/* A new file. A small one is a single PUT; a larger one is a multipart upload, whose parts
  * leave on threads of their own while the next is filled. All writers share one allowance of
  * memory. Beyond it, a part waits in a scratch file and is sent by the writer's own thread. */
 #include <unistd.h>
@@ -10,6 +10,8 @@
 enum {
     FIRST_PART_BYTES = 8 << 20, /* S3 wants 5 MiB in every part but the last */
     PARTS_OF_ONE_SIZE = 1000,   /* and allows 10,000 parts, so their size doubles */
+    /* Two parts side by side save less than the two further round trips of an upload cost. */
+    LARGEST_PUT_BYTES = 2 * FIRST_PART_BYTES,
     PARTS_IN_FLIGHT = 4,
     SHARE_OF_MEMORY = 6,
     UPLOAD_ID_BYTES = 2048,
@@ -55,14 +57,19 @@ static size_t allowance(const struct s3 *s3) {
 
 /* ---- Filling a part ---- */
 
+static bool can_hold(const struct upload *upload, struct bytes data) {
+    return !upload->spilled && upload->s3->upload_bytes + data.size <= allowance(upload->s3);
+}
+
+static lochan_status hold(struct upload *upload, struct bytes data, lochan_error *err) {
+    upload->s3->upload_bytes += data.size;
+    upload->charged += data.size;
+    buffer_append_bytes(&upload->held, data);
+    return buffer_status(&upload->held, err);
+}
+
 static lochan_status keep(struct upload *upload, struct bytes data, lochan_error *err) {
-    struct s3 *s3 = upload->s3;
-    if (!upload->spilled && s3->upload_bytes + data.size <= allowance(s3)) {
-        s3->upload_bytes += data.size;
-        upload->charged += data.size;
-        buffer_append_bytes(&upload->held, data);
-        return buffer_status(&upload->held, err);
-    }
+    if (can_hold(upload, data)) return hold(upload, data, err);
     if (upload->scratch < 0) TRY(system_scratch_file(&upload->scratch, err));
     TRY(system_write_at(upload->scratch, "a scratch file", upload->spilled, data, err));
     upload->spilled += data.size;
@@ -153,9 +160,7 @@ static lochan_status dispatch(struct upload *upload, lochan_error *err) {
     return LOCHAN_OK;
 }
 
-static lochan_status upload_write(struct storage_writer *self, struct bytes data,
-                                  lochan_error *err) {
-    struct upload *upload = (struct upload *)self;
+static lochan_status fill_parts(struct upload *upload, struct bytes data, lochan_error *err) {
     while (data.size) {
         if (upload->held.size + upload->spilled == part_bytes(upload)) TRY(dispatch(upload, err));
         size_t size = MIN(data.size, part_bytes(upload) - upload->held.size - upload->spilled);
@@ -163,6 +168,30 @@ static lochan_status upload_write(struct storage_writer *self, struct bytes data
         data = (struct bytes){data.data + size, data.size - size};
     }
     return LOCHAN_OK;
+}
+
+/* For a file that was held whole, and has outgrown that. Some stores want parts of one size. */
+static lochan_status cut_into_parts(struct upload *upload, lochan_error *err) {
+    size_t excess = upload->held.size - FIRST_PART_BYTES;
+    struct buffer rest = {0};
+    buffer_append(&rest, upload->held.data + FIRST_PART_BYTES, excess);
+    TRY(buffer_status(&rest, err));
+    upload->held.size = FIRST_PART_BYTES;
+    upload->charged -= excess;
+    upload->s3->upload_bytes -= excess;
+    lochan_status status = fill_parts(upload, buffer_bytes(&rest), err);
+    buffer_release(&rest);
+    return status;
+}
+
+static lochan_status upload_write(struct storage_writer *self, struct bytes data,
+                                  lochan_error *err) {
+    struct upload *upload = (struct upload *)self;
+    if (upload->parts_sent) return fill_parts(upload, data, err);
+    if (upload->held.size + data.size <= LARGEST_PUT_BYTES && can_hold(upload, data))
+        return hold(upload, data, err);
+    if (upload->held.size > FIRST_PART_BYTES) TRY(cut_into_parts(upload, err));
+    return fill_parts(upload, data, err);
 }
 
 static lochan_status complete(struct upload *upload, lochan_error *err) {
