@@ -108,7 +108,12 @@ done:
     return status;
 }
 
-static json_t *report_settings(const struct setting_entry *entries, size_t count) {
+/* NULL for want of memory. */
+static json_t *report_settings(struct call *call) {
+    const struct setting_entry *entries = NULL;
+    size_t count = 0;
+    if (table_list_settings(call->table, &call->arena, &entries, &count, NULL) != LOCHAN_OK)
+        return NULL;
     json_t *settings = json_array();
     for (size_t i = 0; i < count; i++)
         report_append(&settings,
@@ -122,22 +127,18 @@ lochan_status lochan_config(lochan_table *table, const lochan_options *changes,
                             lochan_error *err) {
     if (report) *report = NULL;
     REQUIRE(table);
-    bool has_changes = changes && changes->values.entries.size;
     struct call call;
-    const struct setting_entry *entries = NULL;
-    size_t count = 0;
     lochan_status status;
     TRY_OR_DONE(call_start(&call, table, options, OPERATION_CONFIG, err));
-    if (has_changes) TRY_OR_DONE(table_configure(call.table, &changes->values, err));
-    /* The report comes first, so that nothing can fail once the changes are stored. */
-    TRY_OR_DONE(table_list_settings(call.table, &call.arena, &entries, &count, err));
-    TRY_OR_DONE(report_finish(report_settings(entries, count), report, err));
-    if (has_changes) status = metadata_configure(call.table, &changes->values, err);
-done:
-    if (status != LOCHAN_OK && report) {
-        lochan_report_free(*report);
-        *report = NULL;
+    if (changes && changes->values.entries.size) {
+        TRY_OR_DONE(table_configure(call.table, &changes->values, err));
+        /* Dropping a partition also resets the settings that asked for it. */
+        TRY_OR_DONE(metadata_configure(call.table, &changes->values, err));
+        report_after_change(&call.context, report_settings(&call), report);
+    } else {
+        status = report_finish(report_settings(&call), report, err);
     }
+done:
     call_end(&call);
     return status;
 }

@@ -103,7 +103,7 @@ def test_config_adds_and_drops_partitions(lochan, table, orders, kind):
         (f"{DROP}=files", ""),
     ]
     for number, (change, partitions) in enumerate(steps):
-        lochan("config", table, change)
+        assert lochan.json("config", table, change) == lochan.json("config", table), change
         assert described(lochan, table) == partitions.split(), change
         assert not orders.write(f"2,b,{number} {10 + number},c,z").stderr.count("warning")
         assert described(lochan, table) == partitions.split(), change
