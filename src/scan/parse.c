@@ -121,9 +121,14 @@ static unsigned negate_if(bool negated, unsigned orders) {
 static lochan_status parse_compared(struct parser *parser, struct operand left, unsigned orders,
                                     struct test *out) {
     const char *start = parser->token.start;
+    bool is_word = parser->token.kind == TOKEN_WORD && !is_reserved(&parser->token);
     struct operand right;
-    TRY(parse_operand(parser, &right));
-    lochan_status status = comparison_bind(left, orders, right, parser->arena, out, parser->err);
+    lochan_status status = parse_operand(parser, &right);
+    /* A word that names no column is most often text whose quotes a shell has taken. */
+    if (status == LOCHAN_USAGE && is_word && parser->token.start == start)
+        return error_wrap(parser->err, status, "text goes in single quotes");
+    TRY(status);
+    status = comparison_bind(left, orders, right, parser->arena, out, parser->err);
     if (status != LOCHAN_OK) parser->blamed = start;
     return status;
 }
