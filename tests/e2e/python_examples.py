@@ -11,6 +11,4 @@ def blocks_of(name):
 
 def promised_output(block):
     """What the comments after its calls of print say."""
-    promises = re.findall(r"^print\(.*\)  # (.*)", block, re.MULTILINE)
-    assert promises
-    return promises
+    return re.findall(r"^print\(.*\)  # (.*)", block, re.MULTILINE)

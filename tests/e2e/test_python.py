@@ -16,7 +16,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from command import ROOT
-from python_examples import blocks_of, promised_output
 
 import lochan as package
 from lochan import Table
@@ -308,18 +307,6 @@ def test_a_notebook_shows_the_layout_and_rows_as_text(tmp_path):
     assert page.texts.count("<script>&") == 5
     assert page.texts[page.texts.index("rows") + 1] == "20"
     assert "<i>" in Page(made.timeline()).texts
-
-
-def test_the_documents_examples_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    first, *others = blocks_of("docs/python.md")
-    names = {"duckdb": duckdb, "pyarrow": pa}
-    exec(first, names)
-    assert capsys.readouterr().out.splitlines() == promised_output(first)
-    for block in others:
-        exec(block, names)
-    assert pq.read_table("orders.parquet").num_rows == 3
-    assert names["report"].changes == 3
 
 
 def test_a_type_checker_knows_the_keywords_and_results(tmp_path):

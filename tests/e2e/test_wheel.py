@@ -78,7 +78,7 @@ def test_the_readme_example_runs_and_the_command_reads_its_table(installed, tmp_
     lend_pandas = f"import sys; sys.path.append({sysconfig.get_path('purelib')!r})\n"
     output = run(installed / "python", "-c", lend_pandas + example, cwd=tmp_path)
     assert output.splitlines() == promised_output(example)
-    scan = ["get", "orders", "2", "--columns=status", "-q"]
+    scan = ["get", "sales", "2", "--columns=status", "-q"]
     assert run(installed / "lochan", *scan, cwd=tmp_path) == "status\nPAID\n"
 
 
