@@ -11,7 +11,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from cases import Case
-from contestants import DeltaRs, Lochan, Run, RunFailed, require_rows, run_lochan
+from contestants import Lochan, Run, RunFailed, require_rows, run_lochan
+from peers import DeltaRs
 from s3_server import BUCKET, Minio, seal_environment
 from slow_proxy import SlowProxy
 

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
-import pyarrow.parquet as pq
 from cases import Case
 from contestants import (
     LOCHAN,
@@ -58,7 +57,7 @@ def write_layer(load: Path, number: int, folder: Path) -> Path:
     query = f"""
         SELECT * REPLACE (ts + {number} * 3600000 AS ts, 'stage {number}' AS status)
         FROM read_parquet($load) WHERE {draw} % 100 = 0 ORDER BY {draw}"""
-    pq.write_table(duckdb.execute(query, {"load": str(load)}).to_arrow_table(), path)
+    duckdb.execute(f"COPY ({query}) TO $path", {"load": str(load), "path": str(path)})
     return path
 
 
@@ -87,4 +86,7 @@ def measure(case: Case, work: Path, repetitions: int) -> Iterator[tuple[str, dic
             raise RunFailed(f"{table.name} does not have {layers} layers of logs")
         require_rows(scanned_checksum(case, table), expected)
     merging = {Lochan.name: by_lochan(compacted), f"lochan-{LAYERS}-logs": by_lochan(layered)}
+    merging[f"hudi-rs-{LAYERS}-logs"] = partial(
+        run_job_with_output, "hudi_scan", table=layered, columns=case.columns, summed=SUMMED
+    )
     yield "scan-compacted", take_turns(merging, [case.load, *batches], repetitions)

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import hudi_spark
-from contestants import LOCHAN, HudiSpark, RunFailed, peak_bytes_of, require_rows
+from contestants import LOCHAN, RunFailed, peak_bytes_of, require_rows
 from kafka_server import Kafka
 from order_changes import COLUMNS, OrderChanges
+from peers import HudiSpark
 
 MIB = 1 << 20
 COMMITS = 20

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 from command import ROOT
@@ -10,15 +11,16 @@ from command import ROOT
 pytestmark = pytest.mark.plain_build
 
 
+def run_bench(binary, command):
+    path = f"{ROOT}/scripts:{os.environ['PYTHONPATH']}"
+    env = {**os.environ, "LOCHAN_BIN": str(binary), "PYTHONPATH": path}
+    return subprocess.run(command, env=env, capture_output=True, text=True)
+
+
 def bench(binary, folder, contestants, only="load,point", *flags):
     command = [sys.executable, ROOT / "bench" / "compare.py", "--dir", folder, "--rows=10000"]
     command += ["--repetitions=1", "--commits=50", f"--only={only}", f"--contestants={contestants}"]
-    env = {
-        **os.environ,
-        "LOCHAN_BIN": str(binary),
-        "PYTHONPATH": f"{ROOT}/scripts:{os.environ['PYTHONPATH']}",
-    }
-    done = subprocess.run([*command, *flags], env=env, capture_output=True, text=True)
+    done = run_bench(binary, [*command, *flags])
     rows = [line.strip("| ").split(" | ") for line in done.stdout.splitlines()[5:] if line]
     return done, {(row[0], row[1]): row[2] for row in rows if len(row) > 2}
 
@@ -28,8 +30,49 @@ def test_each_contestant_gets_a_time(lochan, tmp_path):
         lochan.binary, tmp_path, "lochan,python,python-frame,copy,re-encode,delta-rs"
     )
     assert done.returncode == 0, done.stderr
-    assert len(seconds) == 12
+    assert len([who for _, who in seconds if " / " not in who]) == 12
     assert all(float(text) >= 0 for text in seconds.values())
+
+
+def test_a_peer_that_is_too_slow_is_stopped(lochan, tmp_path):
+    done, seconds = bench(lochan.binary, tmp_path, "lochan,delta-rs", "point", "--peer-limit=1e-4")
+    assert done.returncode == 0, done.stderr
+    assert seconds["point", "delta-rs"] == "over 0.0001"
+    assert ("point", "delta-rs / lochan") not in seconds
+
+
+def test_targets_are_judged_against_the_fastest_peer_and_in_their_direction(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    import targets
+    from contestants import Run
+    from results import Results
+
+    results = Results()
+    times = {"lochan": 2, "copy": 0.5, "delta-rs": 30, "pyiceberg": 8, "hudi-spark": 100}
+    results.add_runs("point", {who: [Run(seconds, 0)] for who, seconds in times.items()})
+    outcomes = targets.judge(results)
+    assert list(targets.table(outcomes))[2:] == [
+        "| point | lochan / copy | at most 3 | 1.5 | 4.00 | **no** |",
+        "| point | pyiceberg / lochan | 3 | 10 | 4.00 | yes |",
+        "| point | hudi-spark / lochan | 15 | 50 | 50.00 | the aim too |",
+    ]
+    texts = [each.text for each in ElementTree.fromstring(targets.chart(outcomes))]
+    assert "point: pyiceberg / lochan" in texts
+
+
+def test_a_worn_table_keeps_its_rows(lochan, tmp_path):
+    done, seconds = bench(lochan.binary, tmp_path, "lochan", "wear", "--splices=3")
+    assert done.returncode == 0, done.stderr
+    assert float(seconds["worn-scan", "spliced"]) > 0
+
+
+@pytest.mark.long_form
+def test_the_short_mode_judges_every_target_that_needs_no_spark(lochan, tmp_path):
+    command = [sys.executable, ROOT / "bench" / "compare.py", "--dir", tmp_path, "--short"]
+    done = run_bench(lochan.binary, [*command, "--rows=10000", "--repetitions=1"])
+    assert done.returncode == 0, done.stderr
+    assert "failed" not in done.stdout
+    assert len(done.stdout.split("| Holds |")[1].split("\n| ")) == 1 + 24
 
 
 def test_a_write_that_changes_nothing_gets_no_time(lochan, tmp_path):
