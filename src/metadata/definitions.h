@@ -19,6 +19,10 @@ struct index_definition {
     bool is_partitioned; /* a record index's option isPartitioned */
 };
 
+static inline bool metadata_is_secondary(const char *partition) {
+    return !strncmp(partition, SECONDARY_PREFIX, strlen(SECONDARY_PREFIX));
+}
+
 /* Whether the table's properties list the partition as finished, so that readers may trust it. */
 bool metadata_is_listed(const struct properties *properties, const char *partition);
 

@@ -140,7 +140,7 @@ lochan_status entries_build(const struct table *table, struct entry_batch *batch
     const struct partition_ops *ops = partition_ops_find(name);
     struct metadata_job job = job_of(table, batch, part);
     lochan_status status;
-    TRY_OR_DONE(store_create_partition(table, name, part->time, err));
+    TRY_OR_DONE(store_create_partition(table, name, part->time, group_count, err));
     TRY_OR_DONE(open_sink(&job, true, err));
     if (group_count) TRY_OR_DONE(add_first_groups(&job, ops, group_count, err));
     TRY_OR_DONE(ops->build(&job, err));

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "metadata/key_sort.h"
+#include "metadata/losses.h"
 #include "metadata/shard_cursor.h"
 #include "metadata/slices.h"
 
@@ -60,6 +61,8 @@ struct shard_range metadata_reader_shards(const struct metadata_reader *reader,
 
 /* ---- Searching ---- */
 
+enum { CHECKED_NEIGHBOURS = 16 }; /* in each shard */
+
 struct pass {
     struct metadata_reader *reader;
     struct metadata_search search;
@@ -86,10 +89,18 @@ static bool is_match(const struct pass *pass, const struct bytes *key, struct by
     return bytes_equal((struct bytes){key->data, compared}, wanted);
 }
 
+/* Hudi records no count of shards. If the last are lost, keys are sought in the wrong ones, and
+ * most of the keys that stand in their place do not belong there by that count either. */
+static lochan_status check_neighbour(const struct pass *pass, const struct bytes *key, size_t index,
+                                     lochan_error *err) {
+    if (!key || metadata_shard_of(*key, pass->reader->sharding, pass->search.shards.count) == index)
+        return LOCHAN_OK;
+    return losses_of_groups(pass->reader->partition, err);
+}
+
 static lochan_status visit_matches(struct pass *pass, struct shard_cursor *cursor, size_t shard,
                                    size_t at, lochan_error *err) {
     struct metadata_entry entry = {.wanted = pass->numbers[at], .shard = shard};
-    TRY(shard_cursor_seek(cursor, pass->keys[at], err));
     while (is_match(pass, shard_cursor_peek(cursor), pass->keys[at])) {
         TRY(shard_cursor_take(cursor, &entry.key, &entry.record, err));
         if (entry.record) TRY(visit(pass, &entry, err));
@@ -108,8 +119,12 @@ static lochan_status search_shard(void *argument, size_t index, lochan_error *er
     lochan_status status =
         shard_cursor_open(reader->table, &reader->slices.files[shard], &reader->decoders,
                           pass->keys + begin, end - begin, &cursor, err);
-    for (size_t at = begin; at < end && status == LOCHAN_OK; at++)
-        status = visit_matches(pass, cursor, shard, at, err);
+    for (size_t at = begin; at < end && status == LOCHAN_OK; at++) {
+        status = shard_cursor_seek(cursor, pass->keys[at], err);
+        if (status == LOCHAN_OK && pass->ends && at - begin < CHECKED_NEIGHBOURS)
+            status = check_neighbour(pass, shard_cursor_peek(cursor), index, err);
+        if (status == LOCHAN_OK) status = visit_matches(pass, cursor, shard, at, err);
+    }
     shard_cursor_close(cursor);
     return status;
 }

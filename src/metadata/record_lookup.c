@@ -2,11 +2,10 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "metadata/losses.h"
 #include "metadata/record_index.h"
 #include "slice/base_reader.h"
 #include "table/key_text.h"
-
-#define REPAIR "`lochan check --repair` builds it afresh"
 
 static struct bytes *keys_of_column(const struct column *keys) {
     struct bytes *list = mem_resize(NULL, keys->length, sizeof *list);
@@ -87,8 +86,7 @@ lochan_status shards_check_count(const struct metadata_reader *reader, const cha
         if (end > 2 && !strcmp(last->file_id + end - 2, "-0")) end -= 2;
         if (end > size && !memcmp(last->file_id + end - size, number, size)) return LOCHAN_OK;
     }
-    return error_set(err, LOCHAN_CORRUPT, "the metadata table's %s has lost file groups; " REPAIR,
-                     partition);
+    return losses_of_groups(partition, err);
 }
 
 /* Without file groups, every key of the partition would be taken for a new one. */
@@ -103,8 +101,9 @@ static lochan_status check_has_no_rows(const struct table *table, const char *pa
         bool is_empty = base && !parquet_footer(base)->row_count;
         parquet_close(base);
         if (!is_empty)
-            return error_set(err, LOCHAN_CORRUPT,
-                             "the record index has lost the partition '%s'; " REPAIR, partition);
+            return error_set(
+                err, LOCHAN_CORRUPT,
+                "the record index has lost the partition '%s'; " METADATA_REPAIR_ADVICE, partition);
     }
     return LOCHAN_OK;
 }

@@ -100,7 +100,7 @@ lochan_status metadata_create_shard(const struct table *table, const char *parti
                                     const char *file_id, const char *instant, lochan_error *err) {
     struct shard_file file = {
         .table = table, .partition = partition, .file_id = file_id, .instant = instant};
-    lochan_status status = create_with_token(&file, "0-0-0", err);
+    lochan_status status = create_with_token(&file, SHARD_OPENING_TOKEN, err);
     if (status == LOCHAN_OK) status = shard_file_finish(&file, &(struct write_stat){0}, err);
     shard_file_close(&file);
     return status;

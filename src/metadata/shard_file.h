@@ -6,6 +6,9 @@
 #include "format/log/writer.h"
 #include "table/table.h"
 
+/* The write token of a group's first, empty log. It is Hudi's too. */
+#define SHARD_OPENING_TOKEN "0-0-0"
+
 struct shard_file {
     /* Set by the caller, and borrowed. The rest starts zeroed. */
     const struct table *table;

@@ -10,6 +10,7 @@
 #include "metadata/slices.h"
 
 #include "metadata/definitions.h"
+#include "metadata/losses.h"
 #include "metadata/store.h"
 #include "table/properties_file.h"
 
@@ -231,16 +232,17 @@ static lochan_status find_slices(struct search *search, struct arena *arena,
     const struct table *table = search->table;
     struct table *metadata = &search->metadata;
     lochan_error *err = search->err;
-    const char *folder = metadata->layout.timeline_folder;
+    const char *folder = metadata->layout.timeline_folder, *partition = search->options->partition;
     TRY(storage_open_below(table->storage, METADATA_FOLDER, &metadata->storage, err));
     TRY(timeline_load(metadata->storage, folder, &metadata->timeline, err));
     TRY(timeline_list(table->storage, table->layout.timeline_folder, &search->present, err));
     search->last_completion = store_last_completion(&metadata->timeline);
     pass_over_late_builds(&metadata->timeline);
     hide_what_the_snapshot_lacks(search);
+    losses_foresee(metadata, partition);
     lochan_status status = note_last_commit(search);
-    if (status == LOCHAN_OK)
-        status = view_slices(metadata, search->options->partition, arena, out, err);
+    if (status == LOCHAN_OK) status = view_slices(metadata, partition, arena, out, err);
+    if (status == LOCHAN_OK) status = losses_check(metadata, partition, *out, err);
     TRY(check_still_listed(search));
     TRY(timeline_list(metadata->storage, folder, &search->later, err));
     TRY(check_not_rebuilt(search));

@@ -120,13 +120,14 @@ lochan_status store_remove_partition(const struct table *table, const char *part
 }
 
 lochan_status store_create_partition(const struct table *table, const char *partition,
-                                     const char *time, lochan_error *err) {
+                                     const char *time, size_t group_count, lochan_error *err) {
     TRY(store_remove_partition(table, partition, err));
     struct arena scratch = {0};
-    const char *path =
-        arena_printf(&scratch, METADATA_FOLDER "/%s/.hoodie_partition_metadata", partition);
-    const char *body =
-        arena_printf(&scratch, "#partition metadata\ncommitTime=%s\npartitionDepth=1\n", time);
+    const char *path = arena_printf(&scratch, METADATA_FOLDER "/%s/" STORE_MARKER, partition);
+    const char *body = arena_printf(
+        &scratch,
+        "#partition metadata\ncommitTime=%s\npartitionDepth=1\n" STORE_GROUP_COUNT "=%zu\n", time,
+        group_count);
     lochan_status status = path && body ? storage_put(table->storage, path, bytes_of(body),
                                                       STORAGE_PUBLISH_LAZILY, err)
                                         : error_no_memory(err);

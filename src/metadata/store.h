@@ -7,6 +7,10 @@
 #include "metadata/keys.h"
 
 #define FILES_PARTITION "files"
+/* Hudi's file in each partition's folder, and the property that lochan adds to it. Whoever builds
+ * the partition again replaces that file, so the count cannot be out of date. */
+#define STORE_MARKER ".hoodie_partition_metadata"
+#define STORE_GROUP_COUNT "lochan.file.groups"
 
 /* The metadata table, for code that works on any table's timeline or files. Its partitions are
  * paths from the data table's root, its lock is the data table's, and its timeline is empty. */
@@ -25,10 +29,11 @@ lochan_status store_hold(const struct table *table, int64_t wait_ms, struct stor
 /* Whether the table lists partitions although the metadata table is not there. */
 lochan_status store_is_lost(const struct table *table, bool *out, lochan_error *err);
 
-/* Each removes what was there first. Durable after storage_sync. */
+/* Each removes what was there first. Durable after storage_sync. `group_count` is 0 where groups
+ * are added later. */
 lochan_status store_create(const struct table *table, lochan_error *err);
 lochan_status store_create_partition(const struct table *table, const char *partition,
-                                     const char *time, lochan_error *err);
+                                     const char *time, size_t group_count, lochan_error *err);
 lochan_status store_remove_partition(const struct table *table, const char *partition,
                                      lochan_error *err);
 

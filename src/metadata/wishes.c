@@ -22,10 +22,6 @@ static const struct {
 static bool is_on(const char *value) { return value && !strcmp(value, "true"); }
 static bool is_off(const char *value) { return value && !strcmp(value, "false"); }
 
-static bool is_secondary(const char *partition) {
-    return !strncmp(partition, SECONDARY_PREFIX, strlen(SECONDARY_PREFIX));
-}
-
 /* NULL for the partition files. */
 static const char *needed_by(const char *partition) {
     const struct partition_ops *ops = partition_ops_find(partition);
@@ -81,7 +77,7 @@ static lochan_status wish(struct search *search, const char *partition, const ch
 static bool has_secondary_on(const struct search *search, const char *column) {
     const struct definitions *all = &search->batch->definitions;
     for (const struct index_definition *each = all->items; each < all->items + all->count; each++)
-        if (is_secondary(each->name) && each->source_fields.count == 1 &&
+        if (metadata_is_secondary(each->name) && each->source_fields.count == 1 &&
             !strcmp(each->source_fields.names[0], column) &&
             metadata_is_listed(&search->table->properties, each->name))
             return true;
@@ -115,7 +111,7 @@ static lochan_status wish_again(struct search *search, struct name_list partitio
     for (size_t i = 0; i < partitions.count; i++) {
         const char *name = partitions.names[i];
         struct name_list fields = definitions_find(search->batch->definitions, name).source_fields;
-        if (!is_secondary(name))
+        if (!metadata_is_secondary(name))
             TRY(wish(search, name, NULL));
         else if (fields.count && schema &&
                  field_path_find(schema, fields.names[0], &(struct field_path){0}))
@@ -213,7 +209,7 @@ static lochan_status withdraw(const struct withdrawal *withdrawal, const char *p
         const char *name = withdrawal->droppable.names[i];
         if (!goes_with(name, partition) || name_list_has(*withdrawal->dropped, name)) continue;
         withdrawal->dropped->names[withdrawal->dropped->count++] = name;
-        if (is_secondary(name) && !changed[OPTION_METADATA_SECONDARY])
+        if (metadata_is_secondary(name) && !changed[OPTION_METADATA_SECONDARY])
             TRY(forget(table, OPTION_METADATA_SECONDARY, withdrawal->err));
     }
     for (size_t i = 0; i < COUNT_OF(switches); i++)

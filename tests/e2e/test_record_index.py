@@ -330,7 +330,13 @@ def test_a_float_with_a_secondary_index_cannot_widen(lochan, table):
 
 @pytest.mark.parametrize(
     ("index", "lost"),
-    [("record", "*-0001-*"), ("record", "*-index-*"), ("partitioned-record", "*-index-a-*")],
+    [
+        ("record", "*-0001-*"),
+        ("record", "*-0009-*"),
+        ("record", "*-000[5-9]-*"),
+        ("record", "*-index-*"),
+        ("partitioned-record", "*-index-a-*"),
+    ],
 )
 def test_lost_file_groups_of_the_index_cost_no_row(lochan, table, index, lost):
     rows = [{"id": f"k{i}", "p": "ab"[i % 2], "v": 0} for i in range(40)]
@@ -346,12 +352,53 @@ def test_lost_file_groups_of_the_index_cost_no_row(lochan, table, index, lost):
     assert lochan.write("upsert", table, rows)["updated"] == len(rows)
 
 
-def test_a_lost_file_group_of_a_secondary_index_costs_no_row(lochan, table):
+def test_a_lost_last_group_is_noticed_without_a_stored_count(lochan, table):
+    """As in an index that Hudi built."""
+    rows = [{"id": f"k{i}", "v": 0} for i in range(200)]
+    lochan.write("upsert", table, rows, "--key=id", "--index=record")
+    lochan.write("upsert", table, [{**rows[0], "v": 1}])
+    folder = table / ".hoodie" / "metadata" / "record_index"
+    marker = folder / ".hoodie_partition_metadata"
+    marker.write_text(marker.read_text().replace("lochan.file.groups=10\n", ""))
+    assert "lochan" not in marker.read_text()
+    for path in folder.glob("*-0009-*"):
+        path.unlink()
+    assert "lost file groups" in lochan("upsert", table, lochan.batch(rows), status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("partition", "compactions"), [("record_index", 0), ("record_index", 6), ("files", 0)]
+)
+def test_a_lost_base_file_of_the_metadata_table_costs_no_row(lochan, table, partition, compactions):
+    rows = [{"id": f"k{i}", "p": "ab"[i % 2], "v": 0} for i in range(40)]
+    lochan.write("upsert", table, rows, "--key=id", "--partition=p")
+    lochan("reindex", table, "--index=record", FEW_GROUPS)
+    # Enough to clean the first slices away, and then to leave a log in each group.
+    for step in range(compactions + 1):
+        added = [{"id": f"n{step}-{i}", "p": "b", "v": 0} for i in range(12)]
+        compacts = step < compactions
+        every = f"--set=hoodie.metadata.compact.max.delta.commits={1 if compacts else 99}"
+        lochan.write("upsert", table, added, every)
+        rows += added
+    lochan.write("upsert", table, [{**rows[1], "v": 1}])
+    folder = table / ".hoodie" / "metadata" / partition
+    first = min(folder.glob("*.hfile")).name.split("_")[0]
+    for path in folder.glob(f"{first}_*.hfile"):
+        path.unlink()
+    done = lochan("get", table, *(row["id"] for row in rows))
+    assert done.stdout.count("\n") == 1 + len(rows) and "lost the base file" in done.stderr
+    assert "check --repair" in lochan("upsert", table, lochan.batch(rows), status=1).stderr
+    lochan("check", table, "--repair")
+    assert lochan.write("upsert", table, rows)["updated"] == len(rows)
+
+
+@pytest.mark.parametrize("lost", ["*-0001-*", "*-0009-*"])
+def test_a_lost_file_group_of_a_secondary_index_costs_no_row(lochan, table, lost):
     rows = [{"id": f"k{i}", "v": f"v{i}"} for i in range(40)]
     layout = ["--key", "id", "--table-version", 9, "--index", "record"]
     lochan.write("upsert", table, rows, *layout, "--set=hoodie.metadata.index.secondary.column=v")
     lochan.write("upsert", table, rows[:1])
-    for path in (table / ".hoodie" / "metadata" / "secondary_index_v").glob("*-0001-*"):
+    for path in (table / ".hoodie" / "metadata" / "secondary_index_v").glob(lost):
         path.unlink()
     for row in rows[:5]:
         assert lochan.scan(table, "--where", f"v = '{row['v']}'").to_pylist() == [row]
