@@ -3,17 +3,28 @@
 /* What a key takes in the set's slots and in `latest`. */
 enum { KEY_OVERHEAD_BYTES = 24 };
 
+void changes_spell_identity(const struct table *table, struct bytes key, struct bytes partition,
+                            struct buffer *out) {
+    buffer_clear(out);
+    buffer_append_bytes(out, key);
+    buffer_append_byte(out, 0);
+    if (!index_kind_is_global(table->settings.index, &table->settings.indexing))
+        buffer_append_bytes(out, partition);
+}
+
+/* A key may hold a NUL, and a partition cannot. */
+struct bytes changes_key_of(const struct changes *changes, const struct change *change) {
+    struct bytes key = column_bytes(&changes->identities.keys, change->key);
+    while (key.data[--key.size]) continue;
+    return key;
+}
+
 static lochan_status find_key(struct changes *changes, const struct row_reader *reader, size_t row,
                               uint32_t *out, lochan_error *err) {
-    const struct settings *settings = &reader->target->table->settings;
     struct buffer *identity = &changes->identity;
-    buffer_clear(identity);
-    buffer_append_bytes(identity, column_bytes(&reader->keys, row));
-    if (!index_kind_is_global(settings->index, &settings->indexing)) {
-        buffer_append_byte(identity, 0);
-        buffer_append_bytes(identity, name_set_get(&reader->paths, BUFFER_ITEMS(&reader->partitions,
-                                                                                uint32_t)[row]));
-    }
+    changes_spell_identity(
+        reader->target->table, column_bytes(&reader->keys, row),
+        name_set_get(&reader->paths, BUFFER_ITEMS(&reader->partitions, uint32_t)[row]), identity);
     struct bytes text = {(const uint8_t *)buffer_text(identity), identity->size};
     if (!text.data) return error_no_memory(err);
     TRY(key_set_add(&changes->identities, text, hash_bytes(text), out, err));

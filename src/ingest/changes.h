@@ -23,7 +23,7 @@ struct changes {
     size_t marker;
     struct buffer items; /* struct change, by row */
     struct buffer gaps;  /* struct gap */
-    /* A record key and then, unless the index is global, a NUL and the partition. */
+    /* A record key, a NUL and, unless the index is global, the partition. */
     struct key_set identities;
     struct buffer latest; /* uint32_t, by key: its last change */
     struct arena messages;
@@ -36,6 +36,10 @@ struct changes {
 lochan_status changes_add(struct changes *changes, const struct row_reader *reader,
                           const struct message *message, struct log_position position,
                           lochan_error *err);
+/* Replaces `out` with an identity. The caller checks it. */
+void changes_spell_identity(const struct table *table, struct bytes key, struct bytes partition,
+                            struct buffer *out);
+struct bytes changes_key_of(const struct changes *changes, const struct change *change);
 size_t changes_size_bytes(const struct changes *changes);
 /* Keeps the memory, since the next commit is likely as large. */
 lochan_status changes_clear(struct changes *changes, lochan_error *err);

@@ -60,14 +60,9 @@ static lochan_status choose_rows(struct settled *settled, lochan_error *err) {
 static lochan_status note_stored_rows(struct settled *settled, const struct table *table,
                                       const struct batch *scanned, struct buffer *identity,
                                       lochan_error *err) {
-    bool is_global = index_kind_is_global(table->settings.index, &table->settings.indexing);
     for (size_t row = 0; row < scanned->row_count; row++) {
-        buffer_clear(identity);
-        buffer_append_bytes(identity, column_bytes(&scanned->columns[META_RECORD_KEY], row));
-        if (!is_global) buffer_append_byte(identity, 0);
-        if (!is_global)
-            buffer_append_bytes(identity,
-                                column_bytes(&scanned->columns[META_PARTITION_PATH], row));
+        changes_spell_identity(table, column_bytes(&scanned->columns[META_RECORD_KEY], row),
+                               column_bytes(&scanned->columns[META_PARTITION_PATH], row), identity);
         TRY(buffer_status(identity, err));
         struct bytes text = buffer_bytes(identity);
         uint32_t key = key_set_find(&settled->changes->identities, text, hash_bytes(text));
@@ -140,8 +135,7 @@ static void trace_gaps(struct settled *settled, struct buffer *wanted) {
     for (size_t i = 0; i < BUFFER_COUNT(&settled->rows, uint32_t); i++) {
         const struct change *change = change_at(changes, BUFFER_ITEMS(&settled->rows, uint32_t)[i]);
         if (!trace_change(settled, change)) continue;
-        struct bytes key = column_bytes(&changes->identities.keys, change->key);
-        key.size = strnlen((const char *)key.data, key.size);
+        struct bytes key = changes_key_of(changes, change);
         buffer_append(wanted, &key, sizeof key);
     }
 }
