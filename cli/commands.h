@@ -41,7 +41,7 @@ struct command {
     const char *name;
     const char *operands; /* as the usage line shows them */
     size_t least_operands, most_operands;
-    lochan_status (*run)(const struct arguments *arguments, const lochan_options *options,
+    lochan_status (*run)(const struct arguments *arguments, lochan_options *options,
                          lochan_error *err);
     const char *summary, *details, *examples;
 };

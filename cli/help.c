@@ -47,7 +47,7 @@ lochan_status print_help(const struct command *command, lochan_error *err) {
     return render_flush(err);
 }
 
-lochan_status run_help(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_help(const struct arguments *arguments, lochan_options *options,
                        lochan_error *err) {
     (void)options;
     const struct command *topic = NULL;

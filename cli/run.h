@@ -4,8 +4,9 @@
 
 #include "arguments.h"
 
-typedef lochan_status command_function(const struct arguments *arguments,
-                                       const lochan_options *options, lochan_error *err);
+/* A command may replace the callbacks of `options`. */
+typedef lochan_status command_function(const struct arguments *arguments, lochan_options *options,
+                                       lochan_error *err);
 
 command_function run_create, run_upsert, run_insert, run_overwrite, run_delete, run_ingest;
 command_function run_scan, run_file_rows;

@@ -100,26 +100,18 @@ static lochan_status print_result(const struct arguments *arguments, const locha
     return status;
 }
 
-lochan_status run_check(const struct arguments *arguments, const lochan_options *common,
+lochan_status run_check(const struct arguments *arguments, lochan_options *options,
                         lochan_error *err) {
-    (void)common; /* This command has a callback of its own. */
-    lochan_options *options = NULL;
     lochan_table *table = NULL;
     lochan_report *report = NULL;
     signals_stop_gently();
-    lochan_status status = lochan_options_new(&options, err);
-    if (status == LOCHAN_OK) status = arguments_to_options(arguments, options, err);
-    if (status == LOCHAN_OK) {
-        messages_attach(arguments, options);
-        if (messages_wanted(arguments)) lochan_options_on_report(options, show_plan, NULL);
-        status = lochan_table_open(arguments->operands[0], &table, err);
-    }
+    if (messages_wanted(arguments)) lochan_options_on_report(options, show_plan, NULL);
+    lochan_status status = lochan_table_open(arguments->operands[0], &table, err);
     if (status == LOCHAN_OK) status = lochan_check(table, options, &report, err);
     if (status == LOCHAN_OK) status = print_result(arguments, report, err);
     if (status == LOCHAN_OK && lochan_report_count(report, "damaged"))
         status = fail_quietly(err, LOCHAN_CORRUPT);
     lochan_report_free(report);
     lochan_table_close(table);
-    lochan_options_free(options);
     return status;
 }

@@ -48,7 +48,7 @@ static lochan_status print_advice(const lochan_report *report, lochan_error *err
     return render_flush(err);
 }
 
-lochan_status run_advise(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_advise(const struct arguments *arguments, lochan_options *options,
                          lochan_error *err) {
     if (arguments_get(arguments, "sample") && !arguments_get(arguments, "replay"))
         return fail(err, LOCHAN_USAGE, "--sample needs --replay");

@@ -62,12 +62,13 @@ static void summarize(const struct arguments *arguments, const lochan_report *re
     fputc('\n', stderr);
 }
 
-static lochan_status ingest(const struct arguments *arguments, lochan_options *options,
-                            lochan_error *err) {
+lochan_status run_ingest(const struct arguments *arguments, lochan_options *options,
+                         lochan_error *err) {
+    if (!arguments_get(arguments, "from"))
+        return fail(err, LOCHAN_USAGE, "ingest needs --from SOURCE");
     time_t logged_at = time(NULL);
     lochan_table *table = NULL;
     lochan_report *report = NULL;
-    messages_attach(arguments, options);
     lochan_options_on_progress(options, ask_for_signal, NULL);
     if (messages_wanted(arguments)) lochan_options_on_report(options, show_status, &logged_at);
     signals_stop_gently();
@@ -77,18 +78,5 @@ static lochan_status ingest(const struct arguments *arguments, lochan_options *o
     if (status == LOCHAN_OK) tell_result(arguments, report, summarize);
     lochan_report_free(report);
     lochan_table_close(table);
-    return status;
-}
-
-lochan_status run_ingest(const struct arguments *arguments, const lochan_options *common,
-                         lochan_error *err) {
-    (void)common; /* This command has callbacks of its own. */
-    if (!arguments_get(arguments, "from"))
-        return fail(err, LOCHAN_USAGE, "ingest needs --from SOURCE");
-    lochan_options *options = NULL;
-    lochan_status status = lochan_options_new(&options, err);
-    if (status == LOCHAN_OK) status = arguments_to_options(arguments, options, err);
-    if (status == LOCHAN_OK) status = ingest(arguments, options, err);
-    lochan_options_free(options);
     return status;
 }

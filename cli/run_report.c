@@ -15,22 +15,22 @@ static lochan_status print_report(const struct arguments *arguments, report_func
     return status;
 }
 
-lochan_status run_describe(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_describe(const struct arguments *arguments, lochan_options *options,
                            lochan_error *err) {
     return print_report(arguments, lochan_describe, options, err);
 }
 
-lochan_status run_timeline(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_timeline(const struct arguments *arguments, lochan_options *options,
                            lochan_error *err) {
     return print_report(arguments, lochan_timeline, options, err);
 }
 
-lochan_status run_files(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_files(const struct arguments *arguments, lochan_options *options,
                         lochan_error *err) {
     return print_report(arguments, lochan_files, options, err);
 }
 
-lochan_status run_config(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_config(const struct arguments *arguments, lochan_options *options,
                          lochan_error *err) {
     lochan_table *table = NULL;
     lochan_options *changes = NULL;
@@ -53,7 +53,7 @@ lochan_status run_config(const struct arguments *arguments, const lochan_options
     return status;
 }
 
-lochan_status run_inspect(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_inspect(const struct arguments *arguments, lochan_options *options,
                           lochan_error *err) {
     if (arguments_get(arguments, "rows")) return run_file_rows(arguments, options, err);
     for (size_t i = 0; i < arguments->flag_count; i++) {

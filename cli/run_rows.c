@@ -84,7 +84,7 @@ static lochan_status print_rows(const struct arguments *arguments, struct target
     return status;
 }
 
-lochan_status run_scan(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_scan(const struct arguments *arguments, lochan_options *options,
                        lochan_error *err) {
     struct target target = {0};
     lochan_table *table = NULL;
@@ -102,7 +102,7 @@ lochan_status run_scan(const struct arguments *arguments, const lochan_options *
     return status;
 }
 
-lochan_status run_file_rows(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_file_rows(const struct arguments *arguments, lochan_options *options,
                             lochan_error *err) {
     struct target target = {0};
     lochan_input *input = NULL;
@@ -117,7 +117,7 @@ lochan_status run_file_rows(const struct arguments *arguments, const lochan_opti
     return status;
 }
 
-lochan_status run_locate(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_locate(const struct arguments *arguments, lochan_options *options,
                          lochan_error *err) {
     struct target target = {0};
     lochan_table *table = NULL;

@@ -111,30 +111,30 @@ static lochan_status serve(const struct arguments *arguments, struct service ser
     return status;
 }
 
-lochan_status run_compact(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_compact(const struct arguments *arguments, lochan_options *options,
                           lochan_error *err) {
     return serve(arguments, (struct service){lochan_compact, NULL, summarize_reorganization},
                  options, err);
 }
 
-lochan_status run_cluster(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_cluster(const struct arguments *arguments, lochan_options *options,
                           lochan_error *err) {
     return serve(arguments, (struct service){lochan_cluster, NULL, summarize_reorganization},
                  options, err);
 }
 
-lochan_status run_reindex(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_reindex(const struct arguments *arguments, lochan_options *options,
                           lochan_error *err) {
     return serve(arguments, (struct service){lochan_reindex, NULL, summarize_reindex}, options,
                  err);
 }
 
-lochan_status run_clean(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_clean(const struct arguments *arguments, lochan_options *options,
                         lochan_error *err) {
     return serve(arguments, (struct service){lochan_clean, NULL, summarize_clean}, options, err);
 }
 
-lochan_status run_savepoint(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_savepoint(const struct arguments *arguments, lochan_options *options,
                             lochan_error *err) {
     struct service service = {
         NULL, arguments_get(arguments, "delete") ? lochan_delete_savepoint : lochan_savepoint,
@@ -142,12 +142,12 @@ lochan_status run_savepoint(const struct arguments *arguments, const lochan_opti
     return serve(arguments, service, options, err);
 }
 
-lochan_status run_restore(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_restore(const struct arguments *arguments, lochan_options *options,
                           lochan_error *err) {
     return serve(arguments, (struct service){NULL, lochan_restore, summarize_undo}, options, err);
 }
 
-lochan_status run_rollback(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_rollback(const struct arguments *arguments, lochan_options *options,
                            lochan_error *err) {
     return serve(arguments, (struct service){NULL, lochan_rollback, summarize_undo}, options, err);
 }

@@ -110,28 +110,28 @@ static lochan_status write_files(const struct arguments *arguments, write_functi
                         options, err);
 }
 
-lochan_status run_create(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_create(const struct arguments *arguments, lochan_options *options,
                          lochan_error *err) {
     const char *like = arguments_get(arguments, "like");
     return change_table(arguments, lochan_create, &like, like != NULL, options, err);
 }
 
-lochan_status run_upsert(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_upsert(const struct arguments *arguments, lochan_options *options,
                          lochan_error *err) {
     return write_files(arguments, lochan_upsert, options, err);
 }
 
-lochan_status run_insert(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_insert(const struct arguments *arguments, lochan_options *options,
                          lochan_error *err) {
     return write_files(arguments, lochan_insert, options, err);
 }
 
-lochan_status run_overwrite(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_overwrite(const struct arguments *arguments, lochan_options *options,
                             lochan_error *err) {
     return write_files(arguments, lochan_overwrite, options, err);
 }
 
-lochan_status run_delete(const struct arguments *arguments, const lochan_options *options,
+lochan_status run_delete(const struct arguments *arguments, lochan_options *options,
                          lochan_error *err) {
     if ((arguments->operand_count > 1) == (arguments_get(arguments, "where") != NULL))
         return fail(err, LOCHAN_USAGE, "delete needs either files of keys or --where");

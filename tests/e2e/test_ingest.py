@@ -42,6 +42,25 @@ def test_case_18_a_placeholder_keeps_the_last_real_value(stream, table_type):
     assert "note" in message
 
 
+@pytest.mark.parametrize("index", ["bloom", "global-bloom"])
+def test_a_key_with_a_nul_keeps_its_own_values(stream, index):
+    flags = [f"--index={index}", "--missing=keep"]
+    stream.ingest(
+        {"id": "a", "note": "x", "n": 1}, {"id": "a\0b", "note": "y", "n": 1}, flags=flags
+    )
+    stream.ingest({"id": "a\0b", "n": 2}, flags=flags)
+    assert stream.rows("note", "n") == [("x", 1), ("y", 2)]
+
+
+def test_options_may_come_from_a_pipe(lochan, stream):
+    stream.append(order(1, ts=5, note="newer"), order(1, ts=1, note="older"))
+    setting = "hoodie.datasource.write.precombine.field=ts\n"
+    lochan(*stream.command("--once", "--config=/dev/stdin"), input=setting)
+    assert stream.rows("note") == [("newer",)]
+    done = lochan("check", stream.table, "--config=/dev/stdin", input="memory=lots\n", status=2)
+    assert "memory" in done.stderr
+
+
 def test_a_change_that_is_set_aside_does_not_hide_the_one_before(stream, table_type):
     stream.ingest(postgres("c", order(1)), postgres("c", order(2)))
     rekeyed = [postgres("d", before=order(1)), postgres("c", order(1, note=PLACEHOLDER))]
