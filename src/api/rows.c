@@ -10,6 +10,7 @@
 #include "format/output/output.h"
 #include "scan/scan.h"
 #include "split/scan.h"
+#include "table/budget.h"
 
 /* A source that also owns everything that its inner source borrows. */
 struct lochan_rows {
@@ -153,7 +154,8 @@ lochan_status lochan_rows_to_arrow(lochan_rows *rows, struct ArrowArrayStream *o
     struct row_source *source = &rows->base;
     if (rows->call.table)
         TRY(source_read_ahead(source, rows->call.context.pool,
-                              (size_t)(rows->call.settings->memory_bytes / 2), &source, err));
+                              (size_t)budget_bytes(rows->call.table, SHARE_READ_AHEAD), &source,
+                              err));
     return arrow_export(source, out, err);
 }
 

@@ -13,6 +13,8 @@ struct loop {
     pool_task task;
     void *argument;
     size_t count, started, running;
+    struct pool_limit limit;
+    uint64_t running_weight;
     unsigned depth;
     size_t failed_index;
     lochan_error failure;
@@ -29,12 +31,23 @@ struct pool {
 
 static _Thread_local unsigned current_depth;
 
+static uint64_t next_weight(const struct loop *loop) {
+    if (!loop->limit.weigh) return 0;
+    uint64_t weight = loop->limit.weigh(loop->argument, loop->started);
+    return MIN(weight, loop->limit.lane_weight);
+}
+
+static bool can_start(const struct loop *loop) {
+    return loop->started < loop->count &&
+           loop->running_weight + next_weight(loop) <= loop->limit.lane_weight * loop->limit.lanes;
+}
+
 /* The outermost loop with work left, since large items share the least. A waiting thread takes
  * nothing shallower than its own loop, which would put a long task on top of its stack. */
 static struct loop *find_work(const struct pool *pool, unsigned least_depth) {
     struct loop *best = NULL;
     for (struct loop *loop = pool->loops; loop; loop = loop->next) {
-        if (loop->started == loop->count || loop->depth < least_depth) continue;
+        if (loop->depth < least_depth || !can_start(loop)) continue;
         if (!best || loop->depth <= best->depth) best = loop;
     }
     return best;
@@ -42,7 +55,9 @@ static struct loop *find_work(const struct pool *pool, unsigned least_depth) {
 
 /* Called with the mutex held; releases it meanwhile. */
 static void run_item(struct pool *pool, struct loop *loop) {
+    uint64_t weight = next_weight(loop);
     size_t index = loop->started++;
+    loop->running_weight += weight;
     loop->running++;
     pthread_mutex_unlock(&pool->mutex);
 
@@ -60,7 +75,9 @@ static void run_item(struct pool *pool, struct loop *loop) {
         loop->failure = failure;
         loop->failure.status = status;
     }
-    if (--loop->running == 0 && loop->started == loop->count)
+    loop->running_weight -= weight;
+    loop->running--;
+    if (loop->started == loop->count ? loop->running == 0 : weight > 0)
         pthread_cond_broadcast(&pool->changed);
 }
 
@@ -84,7 +101,7 @@ static void run_shared(struct pool *pool, struct loop *own) {
     pool->loops = own;
     pthread_cond_broadcast(&pool->changed);
     while (own->started < own->count || own->running) {
-        struct loop *loop = own->started < own->count ? own : find_work(pool, own->depth + 1);
+        struct loop *loop = can_start(own) ? own : find_work(pool, own->depth + 1);
         if (loop)
             run_item(pool, loop);
         else
@@ -98,7 +115,13 @@ static void run_shared(struct pool *pool, struct loop *own) {
 
 lochan_status pool_run(struct pool *pool, size_t count, pool_task task, void *argument,
                        lochan_error *err) {
+    return pool_run_limited(pool, count, task, argument, (struct pool_limit){0}, err);
+}
+
+lochan_status pool_run_limited(struct pool *pool, size_t count, pool_task task, void *argument,
+                               struct pool_limit limit, lochan_error *err) {
     struct loop loop = {.task = task,
+                        .limit = limit,
                         .argument = argument,
                         .count = count,
                         .depth = current_depth,

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -27,5 +28,19 @@ bool pool_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
  * them on the calling thread. */
 lochan_status pool_run(struct pool *pool, size_t count, pool_task task, void *argument,
                        lochan_error *err);
+
+/* Called with the pool's lock held, so it must be quick. */
+typedef uint64_t (*pool_weigh)(void *argument, size_t index);
+
+/* An item weighs at most `lane_weight`, and those that run at most `lanes` times that. */
+struct pool_limit {
+    pool_weigh weigh;
+    uint64_t lane_weight;
+    size_t lanes;
+};
+
+/* The same within a limit. Threads that it holds back help with the loops of the running items. */
+lochan_status pool_run_limited(struct pool *pool, size_t count, pool_task task, void *argument,
+                               struct pool_limit limit, lochan_error *err);
 
 #endif

@@ -152,6 +152,29 @@ lochan_status batch_store_get(const struct batch_store *store, const struct stor
     return view->batch.columns ? LOCHAN_OK : error_no_memory(err);
 }
 
+lochan_status batch_store_put_bytes(struct batch_store *store, struct bytes bytes,
+                                    struct stored_batch *out, lochan_error *err) {
+    *out = (struct stored_batch){.size_bytes = bytes.size};
+    uint8_t *block = NULL;
+    pthread_mutex_lock(&store->mutex);
+    lochan_status status = find_room(store, bytes.size, &block, &out->offset, err);
+    pthread_mutex_unlock(&store->mutex);
+    TRY(status);
+    if (!block) return system_write_at(store->descriptor, SCRATCH_NAME, out->offset, bytes, err);
+    out->memory = memcpy(block, bytes.data, bytes.size);
+    return LOCHAN_OK;
+}
+
+lochan_status batch_store_get_bytes(const struct batch_store *store,
+                                    const struct stored_batch *stored, uint64_t offset, void *into,
+                                    size_t size, lochan_error *err) {
+    if (!stored->memory)
+        return system_read_at(store->descriptor, SCRATCH_NAME, stored->offset + offset, into, size,
+                              err);
+    memcpy(into, stored->memory + offset, size);
+    return LOCHAN_OK;
+}
+
 void batch_view_release(struct batch_view *view) {
     arena_release(&view->columns);
     buffer_release(&view->read_back);

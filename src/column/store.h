@@ -33,4 +33,11 @@ lochan_status batch_store_get(const struct batch_store *store, const struct stor
                               lochan_error *err);
 void batch_view_release(struct batch_view *view);
 
+/* The same for plain bytes, of which any part can be read back. */
+lochan_status batch_store_put_bytes(struct batch_store *store, struct bytes bytes,
+                                    struct stored_batch *out, lochan_error *err);
+lochan_status batch_store_get_bytes(const struct batch_store *store,
+                                    const struct stored_batch *stored, uint64_t offset, void *into,
+                                    size_t size, lochan_error *err);
+
 #endif

@@ -4,9 +4,10 @@
 #include "scan/past.h"
 #include "scan/prune.h"
 #include "scan/prune_keys.h"
+#include "table/budget.h"
 
 uint64_t scan_memory_share(const struct table *table) {
-    return table->settings.memory_bytes / 2 / pool_thread_count(table->context->pool);
+    return budget_of_thread(table, SHARE_SCANNED_LOGS);
 }
 
 /* The merge puts back each row that a log changes, and the condition is tested after it. So

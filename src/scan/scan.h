@@ -43,16 +43,28 @@ lochan_status scan_open_slices(const struct table *table, struct slice_list slic
                                struct scan_counts *counts, struct row_source **out,
                                const char **resume_point, lochan_error *err);
 
-struct file_matches {
-    struct file_slice file;
-    const uint64_t *positions; /* in the base file, ascending; NULL if the slice has logs */
-    const struct bytes *keys;  /* then the rows' record keys, in any order; they may repeat */
+/* Some rows of a batch that was read from a slice. */
+struct found_rows {
+    size_t slice;
+    const uint32_t *rows; /* ascending */
     size_t count;
+    uint64_t first_position;   /* of the batch in the base file; of no use if the slice has logs */
+    const struct column *keys; /* of the whole batch, or NULL */
 };
 
-/* The rows of the snapshot for which `condition` is true; files with none are left out. */
+/* `begin` comes first, with the slices to be searched. The other two are called for several slices
+ * at once, and for each in order. */
+struct row_finder {
+    lochan_status (*begin)(void *argument, struct slice_list slices, lochan_error *err);
+    lochan_status (*take)(void *argument, const struct found_rows *rows, lochan_error *err);
+    lochan_status (*end_slice)(void *argument, size_t slice, lochan_error *err);
+    void *argument;
+    bool wants_keys;
+};
+
+/* Passes on the rows of the snapshot for which `condition` is true. The slices live in `arena`. */
 lochan_status scan_find_rows(const struct table *table, const char *condition,
                              struct scan_counts *counts, struct arena *arena,
-                             struct file_matches **out, size_t *file_count, lochan_error *err);
+                             const struct row_finder *finder, lochan_error *err);
 
 #endif

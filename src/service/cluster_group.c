@@ -253,8 +253,19 @@ static lochan_status write_group(void *argument, size_t task, lochan_error *err)
     return (group->buckets ? write_by_bucket : write_by_size)(tasks->run, group, task, err);
 }
 
+static uint64_t weigh_group(void *argument, size_t task) {
+    enum { DECODING_GROWTH = 8 };
+    const struct group_tasks *tasks = argument;
+    const struct cluster_group *group = &tasks->groups[task];
+    uint64_t weight = 0;
+    for (size_t i = 0; i < group->input_count; i++)
+        weight += slices_of(tasks->run, group)[i].size_bytes * DECODING_GROWTH +
+                  budget_weigh_slice(&slices_of(tasks->run, group)[i]);
+    return weight;
+}
+
 lochan_status cluster_groups_write(struct plan_run *run, const struct cluster_group *groups,
                                    size_t count, lochan_error *err) {
-    return pool_run(run->table->context->pool, count, write_group,
-                    &(struct group_tasks){run, groups}, err);
+    return budget_run(run->table, count, write_group, weigh_group,
+                      &(struct group_tasks){run, groups}, err);
 }

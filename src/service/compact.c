@@ -70,7 +70,7 @@ done:
     return status;
 }
 
-lochan_status compaction_write_file(void *argument, size_t index, lochan_error *err) {
+static lochan_status write_file(void *argument, size_t index, lochan_error *err) {
     struct plan_run *run = argument;
     struct write_stat *stat = &BUFFER_ITEMS(&run->stats, struct write_stat)[index];
     struct slice_rewrite rewrite = {
@@ -84,6 +84,16 @@ lochan_status compaction_write_file(void *argument, size_t index, lochan_error *
     TRY(slice_rewrite(&rewrite, stat, NULL, err));
     stat->milliseconds = (uint64_t)((system_seconds() - start) * 1000);
     return plan_run_advance(run, err);
+}
+
+static uint64_t weigh_file(void *argument, size_t index) {
+    const struct plan_run *run = argument;
+    return budget_weigh_slice(&BUFFER_ITEMS(&run->inputs, struct file_slice)[index]);
+}
+
+lochan_status compaction_write_files(struct plan_run *run, lochan_error *err) {
+    return budget_run(run->table, BUFFER_COUNT(&run->stats, struct write_stat), write_file,
+                      weigh_file, run, err);
 }
 
 lochan_status compaction_name_files(struct plan_run *run, lochan_error *err) {
@@ -105,7 +115,7 @@ static lochan_status execute(struct plan_run *run, lochan_error *err) {
     size_t count = BUFFER_COUNT(&run->stats, struct write_stat);
     TRY(transaction_announce(run->transaction, BUFFER_ITEMS(&run->stats, struct write_stat), count,
                              err));
-    return pool_run(run->table->context->pool, count, compaction_write_file, run, err);
+    return compaction_write_files(run, err);
 }
 
 const struct reorganizer compaction_kind = {.name = "compaction",

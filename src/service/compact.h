@@ -12,7 +12,7 @@ bool compaction_follows_writes(const struct table *table);
 /* Finds the inputs of a resumed plan, and adds a stat with the names of each input's new file. */
 lochan_status compaction_name_files(struct plan_run *run, lochan_error *err);
 
-/* A pool task, whose argument is the struct plan_run: writes the file of one input. */
-lochan_status compaction_write_file(void *argument, size_t index, lochan_error *err);
+/* Then writes those files. */
+lochan_status compaction_write_files(struct plan_run *run, lochan_error *err);
 
 #endif

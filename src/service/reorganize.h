@@ -9,6 +9,7 @@
 #include "commit/plan_transaction.h"
 #include "service/service.h"
 #include "slice/base_writer.h"
+#include "table/budget.h"
 
 /* One plan being carried out. */
 struct plan_run {
@@ -84,7 +85,7 @@ lochan_status plan_run_advance(struct plan_run *run, lochan_error *err);
 
 /* The memory that each of the running tasks may use. */
 static inline uint64_t plan_run_task_memory(const struct plan_run *run) {
-    return run->table->settings.memory_bytes / 2 / pool_thread_count(run->table->context->pool);
+    return budget_of_lane(run->table, SHARE_REORGANIZED_ROWS);
 }
 
 #endif

@@ -9,9 +9,7 @@
 #include "slice/base_reader.h"
 #include "slice/key_summary.h"
 #include "slice/plain_merge.h"
-
-/* The share of the memory setting in which the writers together hold their new keys. */
-enum { NEW_KEYS_MEMORY_DIVISOR = 8 };
+#include "table/budget.h"
 
 struct base_writer {
     const struct base_format *format;
@@ -25,9 +23,11 @@ struct base_writer {
     struct column sequence_numbers;
 
     struct parquet_reader *previous;
-    struct plain_merge *plain_merge; /* NULL if the previous file is spliced */
-    struct buffer deleted;           /* uint64_t positions in the previous file */
-    uint64_t update_count, insert_count;
+    const struct file_slice *previous_slice;
+    bool splices;
+    struct plain_merge *plain_merge; /* NULL until it is needed */
+    struct buffer deleted;           /* a bit for each row of the previous file, up to the last */
+    uint64_t update_count, insert_count, delete_count;
 
     /* The filter is sized by the final count of keys, so the new ones wait here. */
     struct field key_schema;
@@ -70,6 +70,21 @@ static lochan_status describe_columns(struct base_writer *writer, const char *pa
     return column_init(&writer->sequence_numbers, &schema->children[META_COMMIT_SEQNO], err);
 }
 
+/* A splice holds a whole row group of the old file, whoever chose its size. */
+static bool can_hold_row_groups(const struct base_writer *writer) {
+    const struct parquet_footer *footer = parquet_footer(writer->previous);
+    uint64_t room = MAX(writer->settings->memory_bytes / 4,
+                        2 * (uint64_t)writer->settings->parquet.row_group_bytes);
+    room = MAX(room, budget_row_group_bytes(0));
+    for (size_t group = 0; group < footer->row_group_count; group++) {
+        uint64_t size = 0;
+        for (size_t leaf = 0; leaf < footer->leaf_count; leaf++)
+            size += footer->row_groups[group].chunks[leaf].pages.size;
+        if (size > room) return false;
+    }
+    return true;
+}
+
 lochan_status base_format_init(struct base_format *format, const struct table *table,
                                const struct field *schema, const char *instant, struct arena *arena,
                                lochan_error *err) {
@@ -88,9 +103,7 @@ lochan_status base_writer_open(const struct base_format *format, const char *par
     *writer =
         (struct base_writer){.format = format, .settings = &table->settings, .counter = counter};
     TRY(describe_columns(writer, partition, file_name, err));
-    uint64_t key_budget = table->settings.memory_bytes / NEW_KEYS_MEMORY_DIVISOR /
-                          pool_thread_count(table->context->pool);
-    TRY(batch_store_open(key_budget, &writer->key_store, err));
+    TRY(batch_store_open(budget_of_thread(table, SHARE_NEW_KEYS), &writer->key_store, err));
     if (previous) TRY(base_open(table, previous, &writer->previous, err));
     if (previous) storage_reader_expect(parquet_file(writer->previous), 0, UINT64_MAX);
 
@@ -100,9 +113,9 @@ lochan_status base_writer_open(const struct base_format *format, const char *par
     struct parquet_write_options options = options_for(writer);
     TRY(parquet_writer_open(writer->file, format->schema, &options, table->context->pool,
                             &writer->parquet, err));
-    if (previous &&
-        !(table->settings.splice && parquet_writer_can_splice(writer->parquet, writer->previous)))
-        TRY(plain_merge_open(table, previous, format->schema, &writer->plain_merge, err));
+    writer->previous_slice = previous;
+    writer->splices = previous && table->settings.splice && can_hold_row_groups(writer) &&
+                      parquet_writer_can_splice(writer->parquet, writer->previous);
     return LOCHAN_OK;
 }
 
@@ -165,27 +178,46 @@ static void take_stored_rows(struct base_writer *writer, const struct batch *row
             writer->inputs[i].column = &rows->columns[i];
 }
 
+static lochan_status take_edits(struct base_writer *writer, const struct row_edits *edits,
+                                struct parquet_edits *out, lochan_error *err) {
+    for (size_t i = 0; i < edits->count; i++) {
+        if (edits->sources[i] != PARQUET_DELETE_ROW) {
+            writer->update_count++;
+            continue;
+        }
+        size_t size = edits->positions[i] / 8 + 1;
+        if (size > writer->deleted.size)
+            buffer_fill(&writer->deleted, 0, size - writer->deleted.size);
+        TRY(buffer_status(&writer->deleted, err));
+        bit_set(writer->deleted.data, edits->positions[i]);
+        writer->delete_count++;
+    }
+    *out = (struct parquet_edits){edits->count, edits->positions, edits->sources, writer->inputs,
+                                  writer->rules};
+    if (!edits->are_stored) return take_rows(writer, edits->rows, err);
+    take_stored_rows(writer, edits->rows);
+    return LOCHAN_OK;
+}
+
+lochan_status base_writer_merge_until(struct base_writer *writer, uint64_t end,
+                                      const struct row_edits *edits, lochan_error *err) {
+    const struct base_format *format = writer->format;
+    if (!writer->plain_merge)
+        TRY(plain_merge_open(format->table, writer->previous_slice, format->schema,
+                             &writer->plain_merge, err));
+    struct parquet_edits changes;
+    TRY(take_edits(writer, edits, &changes, err));
+    return plain_merge_until(writer->plain_merge, end, &changes, writer->parquet, err);
+}
+
 lochan_status base_writer_merge(struct base_writer *writer, size_t row_group,
                                 const struct row_edits *edits, lochan_error *err) {
-    for (size_t i = 0; i < edits->count; i++) {
-        if (edits->sources[i] == PARQUET_DELETE_ROW)
-            buffer_append(&writer->deleted, &edits->positions[i], sizeof *edits->positions);
-        else
-            writer->update_count++;
-    }
-    TRY(buffer_status(&writer->deleted, err));
-    if (edits->are_stored)
-        take_stored_rows(writer, edits->rows);
-    else
-        TRY(take_rows(writer, edits->rows, err));
-    struct parquet_edits changes = {edits->count, edits->positions, edits->sources, writer->inputs,
-                                    writer->rules};
-    if (!writer->plain_merge)
-        return parquet_writer_splice(writer->parquet, writer->previous, row_group, &changes, err);
     const struct parquet_row_group *group =
         &parquet_footer(writer->previous)->row_groups[row_group];
-    return plain_merge_row_group(writer->plain_merge, group->first_row + group->row_count, &changes,
-                                 writer->parquet, err);
+    if (!writer->splices) return base_writer_merge_until(writer, row_group_end(group), edits, err);
+    struct parquet_edits changes;
+    TRY(take_edits(writer, edits, &changes, err));
+    return parquet_writer_splice(writer->parquet, writer->previous, row_group, &changes, err);
 }
 
 static lochan_status append_inputs(struct base_writer *writer, size_t count, lochan_error *err) {
@@ -212,13 +244,9 @@ lochan_status base_writer_append_stored(struct base_writer *writer, const struct
     return append_inputs(writer, rows->row_count, err);
 }
 
-static uint64_t delete_count(const struct base_writer *writer) {
-    return BUFFER_COUNT(&writer->deleted, uint64_t);
-}
-
 static uint64_t row_count(const struct base_writer *writer) {
     return (writer->previous ? parquet_footer(writer->previous)->row_count : 0) -
-           delete_count(writer) + writer->insert_count;
+           writer->delete_count + writer->insert_count;
 }
 
 uint64_t base_writer_size_bytes(const struct base_writer *writer) {
@@ -231,8 +259,7 @@ uint64_t base_writer_size_bytes(const struct base_writer *writer) {
 
 struct surviving_keys {
     struct key_summary_builder *builder;
-    const uint64_t *deleted;
-    size_t deleted_left;
+    struct bytes deleted;
 };
 
 static lochan_status add_surviving_keys(void *argument, const struct column *keys, uint64_t first,
@@ -240,9 +267,8 @@ static lochan_status add_surviving_keys(void *argument, const struct column *key
     (void)err;
     struct surviving_keys *state = argument;
     size_t next = 0;
-    for (; state->deleted_left && *state->deleted < first + keys->length;
-         state->deleted++, state->deleted_left--) {
-        size_t row = *state->deleted - first;
+    for (size_t row = 0; row < keys->length && (first + row) / 8 < state->deleted.size; row++) {
+        if (!bit_get(state->deleted.data, first + row)) continue;
         key_summary_builder_add(state->builder, keys, next, row - next);
         next = row + 1;
     }
@@ -254,8 +280,7 @@ static lochan_status build_summary(struct base_writer *writer, struct key_summar
                                    struct key_summary *out, lochan_error *err) {
     TRY(key_summary_builder_init(builder, &writer->settings->bloom, row_count(writer), err));
     if (writer->previous) {
-        struct surviving_keys state = {builder, BUFFER_ITEMS(&writer->deleted, uint64_t),
-                                       delete_count(writer)};
+        struct surviving_keys state = {builder, buffer_bytes(&writer->deleted)};
         struct row_range all = {0, parquet_footer(writer->previous)->row_count};
         TRY(base_visit_keys(writer->previous, &all, 1, add_surviving_keys, &state, err));
     }
@@ -276,7 +301,7 @@ done:
 /* Only a summary that is verified and the one that would be built anyway; another writer's filter
  * may be overfull or far too large. */
 static bool carry_summary_over(const struct base_writer *writer, struct key_summary *out) {
-    if (!writer->previous || writer->insert_count || delete_count(writer)) return false;
+    if (!writer->previous || writer->insert_count || writer->delete_count) return false;
     *out = key_summary_read(writer->previous);
     return out->has_checksum && out->has_filter &&
            bloom_same_shape(out->filter.shape,
@@ -307,7 +332,7 @@ lochan_status base_writer_finish(struct base_writer *writer, struct write_stat *
     stat->rows = row_count(writer);
     stat->inserts = writer->insert_count;
     stat->updates = writer->update_count;
-    stat->deletes = delete_count(writer);
+    stat->deletes = writer->delete_count;
     stat->size_bytes = storage_writer_size(writer->file);
     TRY_OR_DONE(errand_wait(writer->format->announcing, err));
     status = storage_finish(writer->file, err);

@@ -45,7 +45,7 @@ struct row_counter {
 lochan_status row_counter_take(struct row_counter *counter, const char *instant, size_t count,
                                struct column *numbers, lochan_error *err);
 
-/* Changes to the rows of one row group. */
+/* Changes to the rows of one row group, or of one step. */
 struct row_edits {
     size_t count;
     const uint64_t *positions; /* in the file, ascending */
@@ -70,6 +70,11 @@ const struct parquet_footer *base_writer_previous(const struct base_writer *writ
 /* Call it for each row group of the previous file in order, before any append. */
 lochan_status base_writer_merge(struct base_writer *writer, size_t row_group,
                                 const struct row_edits *edits, lochan_error *err);
+
+/* In its place for a whole file, to take the rows in steps of any size: merges those up to position
+ * `end`. It decodes every row. */
+lochan_status base_writer_merge_until(struct base_writer *writer, uint64_t end,
+                                      const struct row_edits *edits, lochan_error *err);
 
 /* Adds new rows. With NULL for `keys`, each row's key is generated. */
 lochan_status base_writer_append(struct base_writer *writer, const struct batch *rows,

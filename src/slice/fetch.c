@@ -34,7 +34,10 @@ uint64_t fetch_size_bytes(const struct fetch *fetch, const struct change *change
     for (uint32_t record = change->record; record != NO_RECORD;
          record = merge_fallback(merge, record)) {
         size += WANTED_OVERHEAD_BYTES + column_count(fetch) * VALUE_GROWTH_BYTES;
-        if (record >= merge->record_count) break;
+        if (record >= merge->record_count) {
+            size += fetch->edits->row_bytes / fetch->edits->row_count;
+            break;
+        }
         const struct counted_block *block = log_set_block(&merge->logs, block_of(merge, record));
         size += block->content_bytes * (block->type == LOG_BLOCK_PARQUET ? PARQUET_GROWTH : 1) /
                 block->record_count;
@@ -95,6 +98,23 @@ static lochan_status seek(struct fetch *fetch, uint32_t record, lochan_error *er
     return LOCHAN_OK;
 }
 
+/* Sets `rows` to a batch that has a record of the logs or the edits, and `first` to the number of
+ * its first row. */
+static lochan_status find_record(struct fetch *fetch, uint32_t record, const struct batch **rows,
+                                 uint32_t *first, lochan_error *err) {
+    uint32_t logged = fetch->merge->record_count;
+    if (record < logged) {
+        TRY(seek(fetch, record, err));
+        *rows = &fetch->decoded;
+        *first = fetch->first_decoded;
+        return LOCHAN_OK;
+    }
+    TRY(key_edits_view_rows(fetch->edits, record - logged, &fetch->edit_rows, first, err));
+    *rows = &fetch->edit_rows.batch;
+    *first += logged;
+    return LOCHAN_OK;
+}
+
 /* A record or a base position, and which of the caller's requests it answers. */
 struct wanted {
     uint64_t number;
@@ -145,15 +165,16 @@ static lochan_status read_records(struct fetch *fetch, struct answers *answers, 
     TRY(sort_wanted(fetch, answers, err));
     const struct wanted *wanted = BUFFER_ITEMS(&answers->wanted, struct wanted);
     for (size_t i = 0, count = BUFFER_COUNT(&answers->wanted, struct wanted); i < count;) {
-        bool is_edit = wanted[i].number >= fetch->merge->record_count;
-        if (!is_edit) TRY(seek(fetch, (uint32_t)wanted[i].number, err));
-        const struct batch *from = is_edit ? fetch->edit_rows : &fetch->decoded;
-        uint32_t first = is_edit ? fetch->merge->record_count : fetch->first_decoded;
-        uint32_t rows[ROWS_A_COPY];
-        size_t taken = 0;
-        do rows[taken++] = (uint32_t)wanted[i++].number - first;
-        while (i < count && taken < ROWS_A_COPY && wanted[i].number - first < from->row_count);
-        batch_append_rows(&answers->rows, from, rows, taken);
+        const struct batch *from;
+        uint32_t first;
+        TRY(find_record(fetch, (uint32_t)wanted[i].number, &from, &first, err));
+        while (i < count && wanted[i].number - first < from->row_count) {
+            uint32_t rows[ROWS_A_COPY];
+            size_t taken = 0;
+            do rows[taken++] = (uint32_t)wanted[i++].number - first;
+            while (i < count && taken < ROWS_A_COPY && wanted[i].number - first < from->row_count);
+            batch_append_rows(&answers->rows, from, rows, taken);
+        }
     }
     return batch_status(&answers->rows, err);
 }
@@ -253,6 +274,7 @@ done:
 void fetch_release(struct fetch *fetch) {
     projected_rows_close(&fetch->rows);
     batch_release(&fetch->decoded);
+    batch_view_release(&fetch->edit_rows);
     mem_free(fetch->supplied);
     *fetch = (struct fetch){0};
 }

@@ -9,12 +9,13 @@
 struct fetch {
     struct merge *merge; /* reduced already */
     struct projector *projector;
-    const struct batch *edit_rows; /* in the projector's schema; NULL without edits */
+    const struct key_edits *edits; /* in the projector's schema; may be NULL */
 
     const struct counted_block *block; /* the one being read, or NULL */
     struct projected_rows rows;
     struct batch decoded;
     uint32_t first_decoded; /* the record in its first row */
+    struct batch_view edit_rows;
     bool *supplied; /* with partial blocks: for each block read, which columns it supplies */
 };
 

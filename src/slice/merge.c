@@ -28,12 +28,18 @@ lochan_status merge_check_record_count(const struct merge *merge, size_t more, l
                      merge->source.slice->file_id);
 }
 
+struct edited_key {
+    bool is_edited;
+    uint32_t record; /* NO_RECORD for a delete */
+};
+
 /* The work on one shard of the keys. */
 struct decision {
     struct merge *merge;
     const struct key_edits *edits;
     struct reduction reduction;
     struct buffer matches; /* struct base_match */
+    struct buffer edited;  /* struct edited_key, by key, up to the last that is edited */
     struct buffer *changes;
 };
 
@@ -72,16 +78,47 @@ static lochan_status find_base_rows(struct decision *decision, lochan_error *err
     return status;
 }
 
+static lochan_status note_edits(struct decision *decision, const struct edit_chunk *chunk,
+                                const struct column *keys, lochan_error *err) {
+    uint32_t *numbers = mem_calloc(keys->length, sizeof *numbers);
+    if (!numbers) return error_no_memory(err);
+    lochan_status status;
+    TRY_OR_DONE(reduction_add_keys(&decision->reduction, keys, numbers, err));
+    size_t size = key_set_count(decision->reduction.keys) * sizeof(struct edited_key);
+    buffer_fill(&decision->edited, 0, size - decision->edited.size);
+    TRY_OR_DONE(buffer_status(&decision->edited, err));
+    uint32_t first = decision->merge->record_count + chunk->first_row;
+    for (uint32_t row = 0; row < keys->length; row++)
+        if (numbers[row] != KEY_ABSENT)
+            BUFFER_ITEMS(&decision->edited, struct edited_key)
+            [numbers[row]] =
+                (struct edited_key){true, chunk->rows.row_count ? first + row : NO_RECORD};
+done:
+    mem_free(numbers);
+    return status;
+}
+
+static lochan_status add_edited_keys(struct decision *decision, lochan_error *err) {
+    const struct key_edits *edits = decision->edits;
+    struct batch_view keys = {0};
+    lochan_status status;
+    TRY_OR_DONE(merge_check_record_count(decision->merge, edits->row_count, err));
+    for (size_t i = 0; i < key_edits_chunk_count(edits) && !decision->reduction.overflowed; i++) {
+        const struct edit_chunk *chunk = key_edits_chunk(edits, i);
+        TRY_OR_DONE(batch_store_get(edits->store, &chunk->keys, &edits->key_schema, &keys, err));
+        TRY_OR_DONE(note_edits(decision, chunk, keys.batch.columns, err));
+    }
+done:
+    batch_view_release(&keys);
+    return status;
+}
+
 /* Sets `record` if the key is edited. */
 static bool find_edit(const struct decision *decision, uint32_t key, uint32_t *record) {
-    const struct key_edits *edits = decision->edits;
-    if (!edits) return false;
-    struct bytes text = column_bytes(&decision->reduction.keys->keys, key);
-    uint32_t edit = key_set_find(edits->keys, text, hash_bytes(text));
-    if (edit == KEY_ABSENT) return false;
-    uint32_t row = edits->sources[edit];
-    *record = row == PARQUET_DELETE_ROW ? NO_RECORD : decision->merge->record_count + row;
-    return true;
+    if (key >= BUFFER_COUNT(&decision->edited, struct edited_key)) return false;
+    struct edited_key edit = BUFFER_ITEMS(&decision->edited, struct edited_key)[key];
+    if (edit.is_edited) *record = edit.record;
+    return edit.is_edited;
 }
 
 /* What the base file holds of a key, once the logs have been merged into it. */
@@ -118,11 +155,6 @@ static lochan_status list_changes(struct decision *decision, lochan_error *err) 
 
 static lochan_status decide_reduced(struct decision *decision, lochan_error *err) {
     struct reduction *reduction = &decision->reduction;
-    decision->merge->logs.counts.keys += key_set_count(reduction->keys);
-    if (decision->edits) {
-        TRY(merge_check_record_count(decision->merge, decision->edits->rows->row_count, err));
-        TRY(reduction_add_keys(reduction, &decision->edits->keys->keys, err));
-    }
     TRY(find_base_rows(decision, err));
     TRY(reduction_meet_base(reduction, BUFFER_ITEMS(&decision->matches, struct base_match),
                             BUFFER_COUNT(&decision->matches, struct base_match), NEED_WINNER, err));
@@ -135,10 +167,14 @@ static lochan_status decide_shard(struct merge *merge, const struct key_edits *e
                                   lochan_error *err) {
     struct decision decision = {.merge = merge, .edits = edits, .changes = changes};
     lochan_status status = reduce_shard(&decision.reduction, merge, shard, err);
+    size_t logged_keys = key_set_count(&decision.reduction.found);
+    if (status == LOCHAN_OK && edits) status = add_edited_keys(&decision, err);
     bool overflowed = decision.reduction.overflowed;
+    if (!overflowed) merge->logs.counts.keys += logged_keys;
     if (status == LOCHAN_OK && !overflowed) status = decide_reduced(&decision, err);
     reduction_release(&decision.reduction);
     buffer_release(&decision.matches);
+    buffer_release(&decision.edited);
     if (status != LOCHAN_OK || !overflowed) return status;
     struct hash_shard half = {shard.index, 2 * shard.count};
     TRY(decide_shard(merge, edits, half, changes, err));

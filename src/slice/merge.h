@@ -4,6 +4,7 @@
 #ifndef LOCHAN_SLICE_MERGE_H
 #define LOCHAN_SLICE_MERGE_H
 
+#include "slice/key_edits.h"
 #include "slice/log_set.h"
 
 #define NO_POSITION UINT64_MAX

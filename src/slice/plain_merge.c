@@ -6,7 +6,8 @@
 
 struct plain_merge {
     struct row_cursor cursor;
-    uint64_t position; /* of the next row to read */
+    uint64_t position; /* of the next row to merge */
+    size_t next_row;   /* the same in `old_rows` */
     struct batch stored, old_rows, new_rows;
     struct parquet_input *inputs;
 };
@@ -37,15 +38,16 @@ void plain_merge_close(struct plain_merge *merge) {
     mem_free(merge);
 }
 
-/* `edits` are those that fall on `old`, whose first row is at position `first`. */
-static void merge_column(const struct column *old, uint64_t first,
+/* `edits` are those that fall on the next `count` rows. */
+static void merge_column(const struct plain_merge *merge, size_t count,
                          const struct parquet_edits *edits, size_t index, struct column *out) {
     const struct parquet_input *input = &edits->inputs[index];
-    size_t next = 0;
+    const struct column *old = &merge->old_rows.columns[index];
+    size_t next = merge->next_row;
     for (size_t i = 0; i < edits->count; i++) {
         bool is_delete = edits->sources[i] == PARQUET_DELETE_ROW;
         if (!is_delete && edits->rules[index] == PARQUET_RULE_KEEP) continue;
-        size_t row = edits->positions[i] - first;
+        size_t row = merge->next_row + (edits->positions[i] - merge->position);
         column_append_range(out, old, next, row - next);
         next = row + 1;
         if (is_delete) continue;
@@ -54,43 +56,51 @@ static void merge_column(const struct column *old, uint64_t first,
         else
             column_append_bytes(out, input->constant);
     }
-    column_append_range(out, old, next, old->length - next);
+    column_append_range(out, old, next, merge->next_row + count - next);
 }
 
-static lochan_status merge_batch(struct plain_merge *merge, const struct parquet_edits *edits,
-                                 struct parquet_writer *writer, lochan_error *err) {
+static lochan_status merge_rows(struct plain_merge *merge, size_t row_count,
+                                const struct parquet_edits *edits, struct parquet_writer *writer,
+                                lochan_error *err) {
     batch_clear(&merge->new_rows);
     for (size_t i = 0; i < merge->new_rows.schema->child_count; i++) {
         merge->inputs[i] = edits->inputs[i];
         if (edits->rules[i] == PARQUET_RULE_CONSTANT) continue;
         merge->inputs[i].column = &merge->new_rows.columns[i];
-        merge_column(&merge->old_rows.columns[i], merge->position, edits, i,
-                     &merge->new_rows.columns[i]);
+        merge_column(merge, row_count, edits, i, &merge->new_rows.columns[i]);
     }
     TRY(batch_status(&merge->new_rows, err));
-    size_t row_count = merge->old_rows.row_count;
     for (size_t i = 0; i < edits->count; i++) row_count -= edits->sources[i] == PARQUET_DELETE_ROW;
     return parquet_writer_append(writer, merge->inputs, 0, row_count, err);
 }
 
-lochan_status plain_merge_row_group(struct plain_merge *merge, uint64_t end,
-                                    const struct parquet_edits *edits,
-                                    struct parquet_writer *writer, lochan_error *err) {
-    for (size_t done = 0; merge->position < end; merge->position += merge->old_rows.row_count) {
-        TRY(row_cursor_next(&merge->cursor, &merge->stored, err));
-        if (merge->stored.row_count == 0)
-            return error_set(err, LOCHAN_CORRUPT, "%s has fewer rows than its footer says",
-                             merge->cursor.source->name);
-        TRY(batch_conform(&merge->stored, &merge->old_rows, CONFORM_STORED, err));
+static lochan_status read_on(struct plain_merge *merge, lochan_error *err) {
+    TRY(row_cursor_next(&merge->cursor, &merge->stored, err));
+    if (merge->stored.row_count == 0)
+        return error_set(err, LOCHAN_CORRUPT, "%s has fewer rows than its footer says",
+                         merge->cursor.source->name);
+    merge->next_row = 0;
+    return batch_conform(&merge->stored, &merge->old_rows, CONFORM_STORED, err);
+}
+
+lochan_status plain_merge_until(struct plain_merge *merge, uint64_t end,
+                                const struct parquet_edits *edits, struct parquet_writer *writer,
+                                lochan_error *err) {
+    for (size_t done = 0; merge->position < end;) {
+        if (merge->next_row == merge->old_rows.row_count) TRY(read_on(merge, err));
+        size_t count =
+            (size_t)MIN(merge->old_rows.row_count - merge->next_row, end - merge->position);
         struct parquet_edits here = *edits;
         here.positions += done;
         here.sources += done;
         here.count = 0;
         while (done + here.count < edits->count &&
-               here.positions[here.count] < merge->position + merge->old_rows.row_count)
+               here.positions[here.count] < merge->position + count)
             here.count++;
-        TRY(merge_batch(merge, &here, writer, err));
+        TRY(merge_rows(merge, count, &here, writer, err));
         done += here.count;
+        merge->position += count;
+        merge->next_row += count;
     }
     return LOCHAN_OK;
 }

@@ -13,9 +13,9 @@ lochan_status plain_merge_open(const struct table *table, const struct file_slic
                                lochan_error *err);
 void plain_merge_close(struct plain_merge *merge);
 
-/* Does what parquet_writer_splice does, for the row group that ends at position `end`. */
-lochan_status plain_merge_row_group(struct plain_merge *merge, uint64_t end,
-                                    const struct parquet_edits *edits,
-                                    struct parquet_writer *writer, lochan_error *err);
+/* Does what parquet_writer_splice does, for the next rows up to position `end`. */
+lochan_status plain_merge_until(struct plain_merge *merge, uint64_t end,
+                                const struct parquet_edits *edits, struct parquet_writer *writer,
+                                lochan_error *err);
 
 #endif

@@ -256,10 +256,13 @@ void reduction_release(struct reduction *reduction) {
 }
 
 lochan_status reduction_add_keys(struct reduction *reduction, const struct column *keys,
-                                 lochan_error *err) {
-    struct outcome *outcome;
-    for (size_t row = 0; row < keys->length; row++)
+                                 uint32_t *numbers, lochan_error *err) {
+    for (size_t row = 0; row < keys->length; row++) {
+        struct outcome *outcome;
         TRY(find_outcome(reduction, keys, row, &outcome, err));
+        numbers[row] = outcome ? (uint32_t)(outcome - outcome_of(reduction, 0)) : KEY_ABSENT;
+    }
+    reduction->overflowed = outgrows_budget(reduction);
     return LOCHAN_OK;
 }
 

@@ -37,10 +37,10 @@ lochan_status reduce_keys(struct reduction *reduction, struct merge *merge,
 /* Safe after a failure, and on a zeroed reduction. */
 void reduction_release(struct reduction *reduction);
 
-/* After reduce_shard: adds those keys that belong to the shard, with LOG_NOTHING if they are new.
- */
+/* After reduce_shard: adds those keys that belong to the shard, with LOG_NOTHING if they are new,
+ * and sets `numbers` to each one's, or to KEY_ABSENT. They, too, may outgrow the budget. */
 lochan_status reduction_add_keys(struct reduction *reduction, const struct column *keys,
-                                 lochan_error *err);
+                                 uint32_t *numbers, lochan_error *err);
 
 static inline struct outcome *outcome_of(const struct reduction *reduction, uint32_t key) {
     return &BUFFER_ITEMS(&reduction->outcomes, struct outcome)[key];

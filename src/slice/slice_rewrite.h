@@ -2,7 +2,7 @@
 #ifndef LOCHAN_SLICE_SLICE_REWRITE_H
 #define LOCHAN_SLICE_SLICE_REWRITE_H
 
-#include "slice/base_writer.h"
+#include "slice/key_edits.h"
 #include "slice/slice_source.h"
 
 struct slice_rewrite {
@@ -11,7 +11,7 @@ struct slice_rewrite {
     const char *file_name;            /* of the new base file, in the slice's partition */
     uint64_t memory_bytes;            /* for the logs' rows; 0 for no bound */
     const struct key_edits *edits;    /* NULL in a compaction */
-    struct row_counter *counter;      /* numbers the rows of the edits */
+    struct row_counter *counter;
 };
 
 /* Rows from the logs keep their commit time and sequence number. The file is written even if no row

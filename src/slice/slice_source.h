@@ -14,15 +14,6 @@ struct slice_source {
     uint64_t memory_bytes;      /* for the logs' keys, and then their rows; 0 for no bound */
 };
 
-/* Changes that are made on top of the merged rows, whatever their ordering values. */
-struct key_edits {
-    const struct key_set *keys;
-    /* For each key a row of `rows`, which is added if the key is not live, or PARQUET_DELETE_ROW.
-     */
-    const uint32_t *sources;
-    const struct batch *rows; /* the data columns, complete; they get the new file's instant */
-};
-
 /* What was merged, as a compaction's write stat reports it. */
 struct log_counts {
     uint64_t files, size_bytes;

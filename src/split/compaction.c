@@ -124,7 +124,7 @@ static lochan_status write_files(struct worker *worker, struct plan_run *run, lo
     TRY(buffer_status(&run->inputs, err));
     TRY(message_status(&worker->in, err));
     TRY(drafts_name_folder(instant, &run->arena, &run->format.draft_folder, err));
-    return pool_run(run->table->context->pool, count, compaction_write_file, run, err);
+    return compaction_write_files(run, err);
 }
 
 lochan_status compaction_run(struct worker *worker, lochan_error *err) {

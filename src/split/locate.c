@@ -129,7 +129,7 @@ static lochan_status complete_timeline(struct table *table, lochan_error *err) {
 }
 
 static bool is_marked(const struct file_plan *file) {
-    return file->holds_keys || file->edits.size || file->funnel_depth != FUNNEL_OUTSIDE;
+    return file->holds_keys || file->edits.count || file->funnel_depth != FUNNEL_OUTSIDE;
 }
 
 static void put_partition(struct buffer *out, const struct partition_plan *partition) {

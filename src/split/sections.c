@@ -2,11 +2,9 @@
 
 #include <stdlib.h>
 
+#include "table/budget.h"
 #include "write/bucket_rows.h"
 #include "write/fetch.h"
-
-/* The share of the memory setting in which a writer's rows wait; the rest go to a scratch file. */
-enum { STAGED_MEMORY_DIVISOR = 2 };
 
 /* ---- Packing ---- */
 
@@ -17,6 +15,7 @@ struct packer {
     struct buffer labels;
     size_t section_count;
     struct fetcher fetcher;
+    struct edit_reader edits;
     struct batch rows, keys;
     struct buffer selection; /* uint32_t: the rows to pack next, ascending */
     struct buffer section;
@@ -73,20 +72,19 @@ static lochan_status pack_selection(struct packer *packer, struct label label, l
     return LOCHAN_OK;
 }
 
-static int compare_edits(const void *left, const void *right) {
-    const struct edit *a = left, *b = right;
-    return a->row != b->row ? ORDER_OF(a->row, b->row) : ORDER_OF(a->position, b->position);
-}
-
-static lochan_status pack_edits(struct packer *packer, struct file_plan *file, lochan_error *err) {
-    if (!file->edits.size) return LOCHAN_OK;
-    buffer_sort(&file->edits, sizeof(struct edit), compare_edits);
-    const struct edit *edits = BUFFER_ITEMS(&file->edits, struct edit);
-    for (size_t i = 0; i < BUFFER_COUNT(&file->edits, struct edit); i++)
-        buffer_append(&packer->selection, &edits[i].row, sizeof edits->row);
+static lochan_status pack_edits(struct packer *packer, const struct file_plan *file,
+                                lochan_error *err) {
+    if (!file->edits.count) return LOCHAN_OK;
+    struct edit_reader *reader = &packer->edits;
     packer->fetcher.partition = packer->partition->edited;
-    return pack_selection(packer, (struct label){.file_id = file->file.file_id, .edits = edits},
-                          err);
+    TRY(edit_reader_start(reader, &file->edits, EDITS_OF_ALL_KINDS, err));
+    for (size_t count = 1; count;) {
+        TRY(edit_reader_next(reader, section_rows(packer->fetcher.partition), &count, err));
+        buffer_append_bytes(&packer->selection, buffer_bytes(&reader->rows));
+        struct label label = {.file_id = file->file.file_id, .edits = edit_reader_edits(reader)};
+        TRY(pack_selection(packer, label, err));
+    }
+    return LOCHAN_OK;
 }
 
 static int compare_numbers(const void *a, const void *b) {
@@ -158,6 +156,7 @@ lochan_status sections_pack(const struct table *table, const struct write_plan *
     status = buffer_status(&packer.labels, err);
 done:
     fetcher_release(&packer.fetcher);
+    edit_reader_release(&packer.edits);
     batch_release(&packer.rows);
     batch_release(&packer.keys);
     buffer_release(&packer.labels);
@@ -228,14 +227,15 @@ static lochan_status unpack_section(struct unpacker *unpacker, struct cursor *in
         if (file) {
             struct edit edit = {.position = message_take_number(in) - 1, .row = row};
             edit.kind = (enum edit_kind)message_take_number(in);
-            buffer_append(&file->edits, &edit, sizeof edit);
+            in->failed |= (unsigned)edit.kind >= EDIT_KIND_COUNT;
+            if (!in->failed) TRY(edit_list_add(&file->edits, edit, err));
         } else {
             bit_set(unpacked_at(unpacker->out, number)->inserts.data, row);
             partition->new_row_count++;
         }
     }
     TRY(message_status(in, err));
-    return file ? buffer_status(&file->edits, err) : LOCHAN_OK;
+    return file ? plan_seal_edits(&unpacker->out->plan, file, err) : LOCHAN_OK;
 }
 
 static lochan_status unpack_parcels(struct worker *worker, struct unpacker *unpacker,
@@ -257,8 +257,9 @@ lochan_status sections_unpack(struct worker *worker, struct unpacked *unpacked, 
     unpacked->staged.shape = plan->shape;
     plan->staged = &unpacked->staged;
     TRY(keep_up_with_plan(unpacked, err));
-    TRY(batch_store_open(worker->table->settings.memory_bytes / STAGED_MEMORY_DIVISOR,
-                         &unpacked->staged.store, err));
+    TRY(batch_store_open(budget_bytes(worker->table, SHARE_STAGED_ROWS), &unpacked->staged.store,
+                         err));
+    TRY(batch_store_open(budget_bytes(worker->table, SHARE_EDITS), &plan->edit_store, err));
     struct unpacker unpacker = {.out = unpacked};
     lochan_status status = unpack_parcels(worker, &unpacker, err);
     batch_release(&unpacker.rows);
@@ -273,7 +274,6 @@ lochan_status sections_unpack(struct worker *worker, struct unpacked *unpacked, 
         rows->staged.pieces = BUFFER_ITEMS(&rows->pieces, struct piece);
         partition->staged = partition->edited = &rows->staged;
         partition->inserts = rows->inserts.data;
-        plan_sort_edits(partition);
     }
     return LOCHAN_OK;
 }

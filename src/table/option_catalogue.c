@@ -429,7 +429,7 @@ const struct option option_catalogue[OPTION_COUNT] = {
 
     [OPTION_PATH] = {"hoodie.base.path", KIND_WORD, .aliases = "path"},
     [OPTION_THREADS] = {"threads", KIND_NUMBER, RANGE(0, LIMIT_THREADS)},
-    [OPTION_MEMORY] = {"memory", KIND_SIZE, "536870912", RANGE(MIB, GIB << 20)},
+    [OPTION_MEMORY] = {"memory", KIND_SIZE, RANGE(16 * KIB, GIB << 20)},
     [OPTION_TASK_SIZE] = {"task-size", KIND_SIZE, "134217728", RANGE(KIB, GIB << 10)},
     [OPTION_COLUMNS] = {"columns", .kind = KIND_TEXT},
     [OPTION_WHERE] = {"where", .kind = KIND_TEXT},

@@ -1,6 +1,8 @@
 #include "table/settings.h"
 
+#include "base/cgroup.h"
 #include "column/value_text.h"
+#include "table/budget.h"
 #include "table/options.h"
 
 /* Every option's value for one run. */
@@ -11,6 +13,11 @@ struct values {
 
 static int64_t number(const struct values *values, enum option_id id) {
     return option_number(id, values->of[id]);
+}
+
+static uint64_t memory_of(const struct values *values) {
+    return values->of[OPTION_MEMORY] ? (uint64_t)number(values, OPTION_MEMORY)
+                                     : budget_default_bytes(cgroup_memory_limit());
 }
 
 static lochan_status disagree(const struct values *values, enum option_id a, enum option_id b,
@@ -103,7 +110,9 @@ static struct parquet_write_options parquet_options_of(const struct values *valu
         .page_bytes = (size_t)number(values, OPTION_PAGE_SIZE),
         .page_rows = (size_t)number(values, OPTION_PAGE_ROWS),
         .dictionary_bytes = (size_t)number(values, OPTION_DICTIONARY_SIZE),
-        .row_group_bytes = (size_t)number(values, OPTION_ROW_GROUP_SIZE),
+        .row_group_bytes = values->of[OPTION_ROW_GROUP_SIZE]
+                               ? (size_t)number(values, OPTION_ROW_GROUP_SIZE)
+                               : budget_row_group_bytes(memory_of(values)),
         .no_dictionaries = !number(values, OPTION_DICTIONARIES),
         .delta_encodings = number(values, OPTION_DELTA_ENCODINGS),
         .two_level_lists = number(values, OPTION_TWO_LEVEL_LISTS),
@@ -276,7 +285,7 @@ static struct storage_settings storage_settings_of(const struct values *values) 
     return (struct storage_settings){
         .lease_ms = lease_ms,
         .renew_ms = MIN(lease_ms / 10, number(values, OPTION_HEARTBEAT_INTERVAL)),
-        .memory_bytes = (size_t)number(values, OPTION_MEMORY),
+        .memory_bytes = (size_t)memory_of(values),
         .has_single_writer = number(values, OPTION_SINGLE_WRITER),
     };
 }
@@ -301,7 +310,7 @@ static struct ingest_settings ingest_settings_of(const struct values *values) {
 static struct settings settings_of(const struct values *values) {
     return (struct settings){
         .threads = (size_t)number(values, OPTION_THREADS),
-        .memory_bytes = (uint64_t)number(values, OPTION_MEMORY),
+        .memory_bytes = memory_of(values),
         .task_bytes = (uint64_t)number(values, OPTION_TASK_SIZE),
         .input = input_options_of(values),
         .schema_file = values->of[OPTION_SCHEMA],

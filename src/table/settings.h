@@ -118,7 +118,7 @@ struct clean_settings {
 
 struct settings {
     size_t threads;        /* 0 for one a processor */
-    uint64_t memory_bytes; /* 512 MiB by default */
+    uint64_t memory_bytes; /* see budget.h */
     uint64_t task_bytes;   /* about what one task of a split operation handles */
     struct input_options input;
     const char *schema_file;

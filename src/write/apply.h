@@ -6,8 +6,8 @@
 #include "write/fetch.h"
 #include "write/plan.h"
 
-/* Merges every row group of the file with its edits. At most about `budget_bytes` of staged rows
- * are held at once, or those of one row group if that is more. */
+/* Merges every row group of the file with its edits. They and their staged rows take about
+ * `budget_bytes` at most. */
 lochan_status apply_edits(const struct write_plan *plan, const struct partition_plan *partition,
                           const struct file_plan *file, uint64_t budget_bytes,
                           struct base_writer *writer, lochan_error *err);

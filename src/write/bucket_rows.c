@@ -1,10 +1,8 @@
 #include "write/bucket_rows.h"
 
 #include "base/limits.h"
+#include "table/budget.h"
 #include "write/fetch.h"
-
-/* The share of the memory setting for the rows that the threads are dealing. */
-enum { DEALING_MEMORY_DIVISOR = 4 };
 
 /* An overwrite needs new ids, and is also a way out of a partition whose buckets are in disorder.
  */
@@ -101,8 +99,7 @@ lochan_status bucket_rows_sort(const struct table *table, const struct write_pla
     out->counts = arena_alloc(&out->arena, out->map.count, sizeof *out->counts);
     if (!out->counts) return error_no_memory(err);
     if (!partition->new_row_count) return LOCHAN_OK;
-    uint64_t budget_bytes = table->settings.memory_bytes / DEALING_MEMORY_DIVISOR /
-                            pool_thread_count(table->context->pool);
+    uint64_t budget_bytes = budget_of_lane(table, SHARE_DEALT_ROWS);
     struct fetcher views = {0};
     lochan_status status =
         is_in_memory(partition->staged)

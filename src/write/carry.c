@@ -11,7 +11,7 @@ struct carrier {
     struct fetcher fetcher;
     struct kept_values kept;
     struct batch rows, keys, piece_rows, piece_keys;
-    struct buffer selection; /* uint32_t */
+    struct edit_reader reader;
     struct buffer scratch;
     struct buffer pieces; /* struct piece */
 };
@@ -37,11 +37,9 @@ static lochan_status store_piece(struct carrier *carrier, uint32_t partition, si
 
 /* The edits ascend by row, and so by partition. */
 static lochan_status carry_run(struct carrier *carrier, const struct file_slice *slice,
-                               const struct edit *edits, size_t count, lochan_error *err) {
-    buffer_clear(&carrier->selection);
-    uint32_t *rows = buffer_extend(&carrier->selection, count * sizeof *rows);
-    if (!rows) return error_no_memory(err);
-    for (size_t i = 0; i < count; i++) rows[i] = edits[i].row;
+                               size_t count, lochan_error *err) {
+    const struct edit *edits = edit_reader_edits(&carrier->reader);
+    const uint32_t *rows = edit_reader_rows(&carrier->reader);
     TRY(fetcher_take_keys(&carrier->fetcher, rows, count, &carrier->keys, err));
     TRY(fetcher_take_staged(&carrier->fetcher, rows, count, &carrier->rows, err));
     TRY(kept_fill(&carrier->kept, carrier->table, slice, edits, &carrier->keys.columns[KEY_TEXT],
@@ -55,18 +53,16 @@ static lochan_status carry_run(struct carrier *carrier, const struct file_slice 
     return LOCHAN_OK;
 }
 
-static int compare_rows(const void *a, const void *b) {
-    return ORDER_OF(((const struct edit *)a)->row, ((const struct edit *)b)->row);
-}
-
-static lochan_status carry_file(struct carrier *carrier, struct file_plan *file,
+static lochan_status carry_file(struct carrier *carrier, const struct file_plan *file,
                                 lochan_error *err) {
-    struct edit *edits = BUFFER_ITEMS(&file->carried, struct edit);
-    size_t count = BUFFER_COUNT(&file->carried, struct edit);
-    if (count) qsort(edits, count, sizeof *edits, compare_rows);
-    for (size_t begin = 0; begin < count; begin += BATCH_TARGET_ROWS)
-        TRY(carry_run(carrier, &file->file, edits + begin, MIN(count - begin, BATCH_TARGET_ROWS),
-                      err));
+    const struct staged_partition *whole = &carrier->staged->whole;
+    size_t most =
+        MIN(1 + BATCH_TARGET_BYTES / (1 + whole->row_bytes / whole->row_count), BATCH_TARGET_ROWS);
+    TRY(edit_reader_start(&carrier->reader, &file->carried, EDITS_OF_ALL_KINDS, err));
+    for (size_t count = 1; count;) {
+        TRY(edit_reader_next(&carrier->reader, most, &count, err));
+        if (count) TRY(carry_run(carrier, &file->file, count, err));
+    }
     return LOCHAN_OK;
 }
 
@@ -125,7 +121,7 @@ lochan_status carry_moved_rows(const struct table *table, struct write_plan *pla
     batch_release(&carrier.keys);
     batch_release(&carrier.piece_rows);
     batch_release(&carrier.piece_keys);
-    buffer_release(&carrier.selection);
+    edit_reader_release(&carrier.reader);
     buffer_release(&carrier.scratch);
     buffer_release(&carrier.pieces);
     return status;

@@ -55,8 +55,7 @@ static lochan_status add_edit(struct decider *decider, const struct meeting *mee
     file->is_blind |= candidate->is_blind;
     if (!deletes && winner->partition != candidate->partition)
         decider->scope->plan->leaves_strays = true;
-    buffer_append(&file->edits, &edit, sizeof edit);
-    return buffer_status(&file->edits, err);
+    return edit_list_add(&file->edits, edit, err);
 }
 
 /* ---- The steps. Each is taken in all files before the next. ---- */
@@ -116,12 +115,9 @@ static lochan_status move_out(struct decider *decider, const struct meeting *mee
     counts->updated += moves;
     counts->deleted += meeting->live_rows - moves;
     if (moves) settle(decider, meeting->key, OUTCOME_MOVED, candidate);
-    if (moves && decider->shape->is_partial) {
-        struct buffer *carried = &candidate->file->carried;
-        buffer_append(carried, &(struct edit){meeting->position, winner->row, EDIT_ROW},
-                      sizeof(struct edit));
-        TRY(buffer_status(carried, err));
-    }
+    if (moves && decider->shape->is_partial)
+        TRY(edit_list_add(&candidate->file->carried,
+                          (struct edit){meeting->position, winner->row, EDIT_ROW}, err));
     return add_edit(decider, meeting, candidate, true, err);
 }
 

@@ -1,146 +1,124 @@
 #include "write/delta.h"
 
-#include <stdlib.h>
-
+#include "base/limits.h"
 #include "slice/delta_writer.h"
 #include "slice/slice_rewrite.h"
+#include "table/budget.h"
 #include "write/fetch.h"
 #include "write/kept.h"
 
 /* Turns runs of edits of one kind into keys and whole rows. */
 struct loader {
     const struct delta *delta;
-    struct edit *edits; /* by kind, then by row */
-    size_t edit_count;
+    size_t most_at_once;
+    struct edit_reader reader;
     struct fetcher fetcher;
-    struct buffer selection; /* uint32_t */
     struct batch keys, rows;
-    struct arena arena;
     struct kept_values kept;
 };
 
-static int compare_edits(const void *left, const void *right) {
-    const struct edit *a = left, *b = right;
-    return a->kind != b->kind ? ORDER_OF(a->kind, b->kind) : ORDER_OF(a->row, b->row);
-}
+/* Takes a run, whose rows are loaded only if the kind is EDIT_ROW. */
+typedef lochan_status (*run_taker)(void *argument, const struct loader *loader, enum edit_kind kind,
+                                   lochan_error *err);
 
-/* Release the loader also after a failure. */
-static lochan_status loader_init(struct loader *loader, const struct delta *delta,
-                                 lochan_error *err) {
-    const struct write_shape *shape = delta->plan->shape;
-    *loader = (struct loader){
-        .delta = delta,
-        .edit_count = BUFFER_COUNT(&delta->file->edits, struct edit),
-        .fetcher = {.staged = delta->plan->staged, .partition = delta->partition->edited}};
-    loader->edits = arena_copy(&loader->arena, delta->file->edits.data, loader->edit_count,
-                               sizeof *loader->edits);
-    if (!loader->edits) return error_no_memory(err);
-    qsort(loader->edits, loader->edit_count, sizeof *loader->edits, compare_edits);
-    TRY(batch_init(&loader->keys, shape->key_schema, err));
-    TRY(batch_init(&loader->rows,
-                   shape->operation == OPERATION_DELETE ? shape->table_schema : shape->row_schema,
-                   err));
-    return kept_init(&loader->kept, shape, err);
-}
-
-static void loader_release(struct loader *loader) {
-    fetcher_release(&loader->fetcher);
-    buffer_release(&loader->selection);
-    batch_release(&loader->keys);
-    batch_release(&loader->rows);
-    kept_release(&loader->kept);
-    arena_release(&loader->arena);
-}
-
-/* Loads the keys of the edits from `begin` on, while they are of one kind and at most `most`. If
- * they are rows, loads those too. */
-static lochan_status load_run(struct loader *loader, size_t begin, size_t most, lochan_error *err) {
-    const struct edit *edits = loader->edits + begin;
-    size_t count = 0;
-    buffer_clear(&loader->selection);
-    for (; count < MIN(most, loader->edit_count - begin) && edits[count].kind == edits->kind;
-         count++)
-        buffer_append(&loader->selection, &edits[count].row, sizeof edits->row);
-    TRY(buffer_status(&loader->selection, err));
-    const uint32_t *rows = BUFFER_ITEMS(&loader->selection, uint32_t);
-    if (!loader->fetcher.staged) {
-        batch_clear(&loader->keys);
-        loader->keys.row_count = count;
-        column_append_rows(&loader->keys.columns[KEY_TEXT], &loader->delta->file->keys.keys, rows,
-                           count);
-        return batch_status(&loader->keys, err);
-    }
-    TRY(fetcher_take_keys(&loader->fetcher, rows, count, &loader->keys, err));
-    if (edits->kind != EDIT_ROW) return LOCHAN_OK;
-    TRY(fetcher_take_rows(&loader->fetcher, rows, count, &loader->rows, err));
-    return kept_fill(&loader->kept, loader->delta->format->table, &loader->delta->file->file, edits,
-                     &loader->keys.columns[KEY_TEXT], &loader->rows, err);
-}
-
-static lochan_status log_edits(struct loader *loader, size_t most_at_once,
-                               struct delta_writer *writer, lochan_error *err) {
-    const struct column *keys = &loader->keys.columns[KEY_TEXT];
-    for (size_t next = 0; next < loader->edit_count; next += keys->length) {
-        TRY(load_run(loader, next, most_at_once, err));
-        enum edit_kind kind = loader->edits[next].kind;
-        const struct column *ordering =
-            kind == EDIT_ORDERED_DELETE ? &loader->keys.columns[KEY_ORDERING] : NULL;
-        TRY(kind == EDIT_ROW ? delta_writer_update(writer, &loader->rows, keys, err)
-                             : delta_writer_delete(writer, keys, ordering, err));
-    }
-    return delta_writer_finish(writer, err);
-}
-
-lochan_status delta_write_log(const struct delta *delta, uint64_t budget_bytes, lochan_error *err) {
-    /* For a delete by condition, whose keys are not staged. */
-    enum { LEAST_ROW_BYTES = 64 };
+/* Each run of a partial update costs a pass over the slice, so those are as long as they may be. */
+static size_t run_length(const struct delta *delta) {
+    enum { EDIT_OVERHEAD_BYTES = 96 };
     const struct staged_partition *staged = delta->partition->edited;
-    uint64_t row_bytes = LEAST_ROW_BYTES +
-                         (staged ? (staged->row_bytes + staged->key_bytes) / staged->row_count : 0);
-    struct loader loader;
-    struct delta_writer *writer = NULL;
+    uint64_t row_bytes =
+        EDIT_OVERHEAD_BYTES + (staged->row_bytes + staged->key_bytes) / staged->row_count;
+    uint64_t room = budget_of_lane(delta->format->table, SHARE_REPLACEMENTS) / 2;
+    room = MIN(room, delta->plan->shape->is_partial ? LIMIT_COLUMN_OFFSET / 2 : BATCH_TARGET_BYTES);
+    return (size_t)(1 + room / row_bytes);
+}
+
+static lochan_status take_runs(struct loader *loader, enum edit_kind kind, run_taker take,
+                               void *argument, lochan_error *err) {
+    const struct delta *delta = loader->delta;
+    TRY(edit_reader_start(&loader->reader, &delta->file->edits, 1U << kind, err));
+    for (;;) {
+        size_t count;
+        TRY(edit_reader_next(&loader->reader, loader->most_at_once, &count, err));
+        if (count == 0) return LOCHAN_OK;
+        const uint32_t *rows = edit_reader_rows(&loader->reader);
+        TRY(fetcher_take_keys(&loader->fetcher, rows, count, &loader->keys, err));
+        if (kind == EDIT_ROW) {
+            TRY(fetcher_take_rows(&loader->fetcher, rows, count, &loader->rows, err));
+            TRY(kept_fill(&loader->kept, delta->format->table, &delta->file->file,
+                          edit_reader_edits(&loader->reader), &loader->keys.columns[KEY_TEXT],
+                          &loader->rows, err));
+        }
+        TRY(take(argument, loader, kind, err));
+    }
+}
+
+static lochan_status load_edits(const struct delta *delta, run_taker take, void *argument,
+                                lochan_error *err) {
+    const struct write_shape *shape = delta->plan->shape;
+    struct loader loader = {
+        .delta = delta,
+        .most_at_once = run_length(delta),
+        .fetcher = {.staged = delta->plan->staged, .partition = delta->partition->edited}};
     lochan_status status;
-    TRY_OR_DONE(loader_init(&loader, delta, err));
-    plan_describe_log(delta->file, delta->stat);
-    TRY_OR_DONE(delta_writer_open(delta->format, delta->stat, delta->counter, &writer, err));
-    status =
-        log_edits(&loader, 1 + MIN(budget_bytes, LIMIT_COLUMN_OFFSET / 2) / row_bytes, writer, err);
+    TRY_OR_DONE(batch_init(&loader.keys, shape->key_schema, err));
+    TRY_OR_DONE(batch_init(
+        &loader.rows,
+        shape->operation == OPERATION_DELETE ? shape->table_schema : shape->row_schema, err));
+    TRY_OR_DONE(kept_init(&loader.kept, shape, err));
+    for (enum edit_kind kind = 0; kind < EDIT_KIND_COUNT; kind++)
+        TRY_OR_DONE(take_runs(&loader, kind, take, argument, err));
 done:
-    delta_writer_close(writer);
-    loader_release(&loader);
+    edit_reader_release(&loader.reader);
+    fetcher_release(&loader.fetcher);
+    batch_release(&loader.keys);
+    batch_release(&loader.rows);
+    kept_release(&loader.kept);
     return status;
 }
 
-static lochan_status rewrite_slice(struct loader *loader, struct key_set *keys, lochan_error *err) {
-    const struct delta *delta = loader->delta;
-    uint32_t *sources = arena_alloc(&loader->arena, loader->edit_count, sizeof *sources);
-    if (!sources) return error_no_memory(err);
-    for (uint32_t i = 0; i < loader->edit_count; i++)
-        sources[i] = loader->edits[i].kind == EDIT_ROW ? i : PARQUET_DELETE_ROW;
-    TRY(key_set_init(keys, loader->edit_count, err));
-    for (size_t next = 0; next < loader->edit_count; next += loader->keys.row_count) {
-        TRY(load_run(loader, next, SIZE_MAX, err));
-        TRY(key_set_add_all(keys, &loader->keys.columns[KEY_TEXT], err));
-    }
-    const struct file_slice *slice = &delta->file->file;
-    struct slice_rewrite rewrite = {
-        .format = delta->format,
-        .slice = slice,
-        .file_name = delta->stat->file_name,
-        .memory_bytes =
-            plan_slice_source(delta->format->table, delta->plan->shape, slice).memory_bytes,
-        .edits = &(struct key_edits){keys, sources, &loader->rows},
-        .counter = delta->counter,
-    };
-    return slice_rewrite(&rewrite, delta->stat, NULL, err);
+static lochan_status log_run(void *writer, const struct loader *loader, enum edit_kind kind,
+                             lochan_error *err) {
+    const struct column *keys = &loader->keys.columns[KEY_TEXT];
+    if (kind == EDIT_ROW) return delta_writer_update(writer, &loader->rows, keys, err);
+    return delta_writer_delete(
+        writer, keys, kind == EDIT_ORDERED_DELETE ? &loader->keys.columns[KEY_ORDERING] : NULL,
+        err);
+}
+
+lochan_status delta_write_log(const struct delta *delta, lochan_error *err) {
+    struct delta_writer *writer = NULL;
+    lochan_status status;
+    plan_describe_log(delta->file, delta->stat);
+    TRY_OR_DONE(delta_writer_open(delta->format, delta->stat, delta->counter, &writer, err));
+    TRY_OR_DONE(load_edits(delta, log_run, writer, err));
+    status = delta_writer_finish(writer, err);
+done:
+    delta_writer_close(writer);
+    return status;
+}
+
+static lochan_status keep_run(void *edits, const struct loader *loader, enum edit_kind kind,
+                              lochan_error *err) {
+    return key_edits_add(edits, &loader->keys.columns[KEY_TEXT],
+                         kind == EDIT_ROW ? &loader->rows : NULL, loader->delta->counter, err);
 }
 
 lochan_status delta_write_base(const struct delta *delta, lochan_error *err) {
-    struct loader loader;
-    struct key_set keys = {0};
-    lochan_status status = loader_init(&loader, delta, err);
-    if (status == LOCHAN_OK) status = rewrite_slice(&loader, &keys, err);
-    key_set_release(&keys);
-    loader_release(&loader);
+    uint64_t budget_bytes = budget_of_lane(delta->format->table, SHARE_REPLACEMENTS);
+    struct key_edits edits;
+    struct slice_rewrite rewrite = {
+        .format = delta->format,
+        .slice = &delta->file->file,
+        .file_name = delta->stat->file_name,
+        .memory_bytes = budget_bytes - budget_bytes / 4,
+        .edits = &edits,
+        .counter = delta->counter,
+    };
+    lochan_status status;
+    TRY_OR_DONE(key_edits_init(&edits, delta->format, budget_bytes / 4, err));
+    TRY_OR_DONE(load_edits(delta, keep_run, &edits, err));
+    status = slice_rewrite(&rewrite, delta->stat, NULL, err);
+done:
+    key_edits_release(&edits);
     return status;
 }

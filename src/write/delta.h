@@ -14,10 +14,9 @@ struct delta {
     struct write_stat *stat; /* names the new file, and gets its counts and size */
 };
 
-/* Writes a log, holding about `budget_bytes` of staged rows at once. */
-lochan_status delta_write_log(const struct delta *delta, uint64_t budget_bytes, lochan_error *err);
-
-/* Writes a base file: the slice with its logs merged in, and then the edits, all held at once. */
+/* Both hold only a part of the edits at a time. */
+lochan_status delta_write_log(const struct delta *delta, lochan_error *err);
+/* The slice with its logs merged in, and then the edits. */
 lochan_status delta_write_base(const struct delta *delta, lochan_error *err);
 
 #endif

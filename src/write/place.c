@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "table/budget.h"
 #include "write/task.h"
 
 static struct write_task *add_task(struct write_tasks *tasks,
@@ -60,7 +61,7 @@ static bool has_file(const struct write_task *task, const struct file_plan *file
 static lochan_status place_edits(const struct table *table, const struct partition_plan *partition,
                                  const struct file_plan *file, struct write_tasks *tasks,
                                  lochan_error *err) {
-    if (file->edits.size == 0) return LOCHAN_OK;
+    if (file->edits.count == 0) return LOCHAN_OK;
     struct write_task *task = add_task(tasks, partition, 1);
     if (!task) return error_no_memory(err);
     task->writes_log = table->layout.table_type == TABLE_MERGE_ON_READ && !file->needs_base;
@@ -76,8 +77,7 @@ static size_t count_shares(const struct table *table, const struct write_plan *p
     uint64_t least_bytes =
         MAX(table->settings.memory_bytes, LEAST_SHARE_FILES * table->settings.target_file_bytes);
     uint64_t most = staged_bytes(partition, partition->new_row_count) / least_bytes;
-    return (size_t)MAX(
-        MIN(most, pool_thread_count(table->context->pool) / plan->staged->partition_count), 1);
+    return (size_t)MAX(MIN(most, budget_lanes(table) / plan->staged->partition_count), 1);
 }
 
 /* Takes from the front of `rest` whole pieces with about `wanted` new rows. */
@@ -156,13 +156,21 @@ static lochan_status sort_partition(void *argument, size_t index, lochan_error *
                             &sorting->buckets[index], err);
 }
 
+static uint64_t weigh_partition(void *argument, size_t index) {
+    const struct sorting *sorting = argument;
+    const struct partition_plan *partition = &sorting->plan->partitions[index];
+    return partition->new_row_count
+               ? budget_weigh_rows(staged_bytes(partition, partition->new_row_count))
+               : 0;
+}
+
 static lochan_status sort_into_buckets(const struct table *table, const struct write_plan *plan,
                                        struct write_tasks *out, lochan_error *err) {
     out->buckets = mem_calloc(plan->partition_count, sizeof *out->buckets);
     if (!out->buckets) return error_no_memory(err);
     out->partition_count = plan->partition_count;
-    return pool_run(table->context->pool, plan->partition_count, sort_partition,
-                    &(struct sorting){table, plan, out->buckets}, err);
+    return budget_run(table, plan->partition_count, sort_partition, weigh_partition,
+                      &(struct sorting){table, plan, out->buckets}, err);
 }
 
 /* ---- All partitions ---- */

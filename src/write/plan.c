@@ -8,12 +8,10 @@
 #include "base/system.h"
 #include "slice/base_reader.h"
 #include "slice/slice_reader.h"
+#include "table/budget.h"
 #include "table/partition_guard.h"
 #include "write/carry.h"
 #include "write/scope.h"
-
-/* The share of the memory setting for the logs that the threads are reading. */
-enum { LOGS_MEMORY_DIVISOR = 4 };
 
 struct planning {
     const struct table *table;
@@ -27,26 +25,18 @@ struct slice_source plan_slice_source(const struct table *table, const struct wr
     return (struct slice_source){.table = table,
                                  .slice = slice,
                                  .schema = shape->stored_schema,
-                                 .memory_bytes = table->settings.memory_bytes /
-                                                 LOGS_MEMORY_DIVISOR /
-                                                 pool_thread_count(table->context->pool)};
-}
-
-static bool has_edit(const struct file_plan *file, enum edit_kind kind) {
-    for (size_t i = 0; i < BUFFER_COUNT(&file->edits, struct edit); i++)
-        if (BUFFER_ITEMS(&file->edits, struct edit)[i].kind == kind) return true;
-    return false;
+                                 .memory_bytes = budget_of_thread(table, SHARE_CONSULTED_LOGS)};
 }
 
 enum delta_kind plan_delta_kind(const struct file_plan *file) {
     if (!file->adds_keys) return DELTA_OF_STORED_KEYS;
-    return has_edit(file, EDIT_DELETE) ? DELTA_OF_ANY_KEYS : DELTA_ALL_ORDERED;
+    return edit_list_has(&file->edits, EDIT_DELETE) ? DELTA_OF_ANY_KEYS : DELTA_ALL_ORDERED;
 }
 
 void plan_describe_log(const struct file_plan *file, struct write_stat *stat) {
     stat->adds_no_keys = !file->adds_keys && !file->revives;
     stat->deletes_all_win =
-        !file->adds_keys && !(file->is_blind && has_edit(file, EDIT_ORDERED_DELETE));
+        !file->adds_keys && !(file->is_blind && edit_list_has(&file->edits, EDIT_ORDERED_DELETE));
 }
 
 lochan_status plan_refuse_copies(const struct file_slice *slice, lochan_error *err) {
@@ -203,17 +193,10 @@ struct file_plan *plan_find_file(const struct partition_plan *partition, const c
 
 /* ---- Scopes ---- */
 
-static int compare_edits(const void *a, const void *b) {
-    return ORDER_OF(((const struct edit *)a)->position, ((const struct edit *)b)->position);
-}
-
-void plan_sort_edits(struct partition_plan *plan) {
-    for (struct file_plan *file = plan->files; file < plan->files + plan->file_count; file++) {
-        struct edit *edits = BUFFER_ITEMS(&file->edits, struct edit);
-        size_t count = BUFFER_COUNT(&file->edits, struct edit), sorted = 1;
-        while (sorted < count && edits[sorted - 1].position <= edits[sorted].position) sorted++;
-        if (sorted < count) qsort(edits, count, sizeof *edits, compare_edits);
-    }
+lochan_status plan_seal_edits(const struct write_plan *plan, struct file_plan *file,
+                              lochan_error *err) {
+    TRY(edit_list_seal(&file->edits, plan->edit_store, err));
+    return edit_list_seal(&file->carried, plan->edit_store, err);
 }
 
 static lochan_status plan_scope(const struct planning *planning, size_t partition,
@@ -259,7 +242,6 @@ static lochan_status plan_partition(void *argument, size_t index, lochan_error *
         TRY(plan_scope(planning, index, plan->staged, &plan->counts, err));
     else if (plan->staged)
         TRY(insert_all(planning->plan->shape, plan, err));
-    plan_sort_edits(plan);
     if (plan->counts.not_found && strstr(plan->path, DEFAULT_PARTITION))
         context_warn(table->context,
                      "%" PRIu64 " of the deletes have no partition value and found no row; only a "
@@ -267,6 +249,12 @@ static lochan_status plan_partition(void *argument, size_t index, lochan_error *
                      plan->counts.not_found);
     return context_progress(table->context, "locating", ++planning->done,
                             planning->plan->partition_count, err);
+}
+
+static uint64_t weigh_partition(void *argument, size_t index) {
+    const struct planning *planning = argument;
+    const struct staged_partition *staged = planning->plan->partitions[index].staged;
+    return budget_weigh_rows(0) + (staged ? 2 * scope_key_bytes(staged) : 0);
 }
 
 static lochan_status plan_table(const struct planning *planning, lochan_error *err) {
@@ -279,10 +267,8 @@ static lochan_status plan_table(const struct planning *planning, lochan_error *e
     if (has_rows)
         TRY(plan_scope(planning, SCOPE_OF_TABLE, &plan->staged->whole, &plan->counts, err));
     if (plan->shape->is_partial && plan->counts.moved) TRY(carry_moved_rows(table, plan, err));
-    for (size_t i = 0; i < plan->partition_count; i++) {
-        plan_sort_edits(&plan->partitions[i]);
+    for (size_t i = 0; i < plan->partition_count; i++)
         plan->partitions[i].is_wanted |= plan->partitions[i].new_row_count > 0;
-    }
     return plan_list_wanted(table, plan, err);
 }
 
@@ -298,13 +284,14 @@ lochan_status plan_rows(const struct table *table, const struct staged_rows *sta
         .verdict_mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     struct planning planning = {.table = table, .request = request, .plan = out};
+    TRY(batch_store_open(budget_bytes(table, SHARE_EDITS), &out->edit_store, err));
     TRY(add_staged_partitions(out, err));
     if (out->reads_whole_table) TRY(want_stored_partitions(table, out, err));
     double start = system_seconds();
     if (keys_matter(table, shape)) TRY(index_sync(request->index, table, err));
     out->counts.index_seconds = system_seconds() - start;
     if (shape->is_global) return plan_table(&planning, err);
-    return pool_run(table->context->pool, out->partition_count, plan_partition, &planning, err);
+    return budget_run(table, out->partition_count, plan_partition, weigh_partition, &planning, err);
 }
 
 bool plan_is_too_blind(const struct write_plan *plan) {
@@ -320,13 +307,14 @@ void write_plan_release(struct write_plan *plan) {
     for (size_t i = 0; i < plan->partition_count; i++) {
         struct partition_plan *partition = &plan->partitions[i];
         for (size_t file = 0; file < partition->file_count; file++) {
-            buffer_release(&partition->files[file].edits);
-            buffer_release(&partition->files[file].carried);
-            key_set_release(&partition->files[file].keys);
+            edit_list_release(&partition->files[file].edits);
+            edit_list_release(&partition->files[file].carried);
         }
         arena_release(&partition->arena);
     }
     mem_free(plan->partitions);
+    batch_store_close(plan->edit_store);
+    staged_rows_release(&plan->found_keys);
     name_set_release(&plan->paths);
     arena_release(&plan->arena);
     *plan = (struct write_plan){0};

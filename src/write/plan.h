@@ -5,21 +5,11 @@
 
 #include "slice/delta_writer.h"
 #include "slice/key_states.h"
+#include "write/edits.h"
 #include "write/stage.h"
 #include "write/write.h"
 
 #define NO_POSITION UINT64_MAX
-
-/* Every edit has won already. An ordered delete differs only in a log, where it goes on beating
- * older rows. */
-enum edit_kind { EDIT_ROW, EDIT_ORDERED_DELETE, EDIT_DELETE };
-
-/* In a slice without logs there is one for each changed row, and else one for each key. */
-struct edit {
-    uint64_t position; /* in the base file, or NO_POSITION */
-    uint32_t row;      /* in the partition plan's `edited`, or else in the file plan's `keys` */
-    enum edit_kind kind;
-};
 
 /* How far down the index's funnel a file came. */
 enum funnel_depth {
@@ -32,9 +22,8 @@ enum funnel_depth {
 
 struct file_plan {
     struct file_slice file;
-    struct buffer edits;      /* struct edit; by position, unless the slice has logs */
-    struct buffer carried;    /* struct edit: partial rows that move out, and need their values */
-    struct key_set keys;      /* of a delete by condition from a merge-on-read table */
+    struct edit_list edits;
+    struct edit_list carried; /* partial rows that move out, and need their values */
     bool holds_keys;          /* some of the write's, whether or not they change it */
     bool replaced;            /* by an overwrite */
     bool needs_base;          /* Hudi would not merge a log of these edits as they are meant */
@@ -47,7 +36,7 @@ struct file_plan {
 };
 
 static inline bool plan_changes_file(const struct file_plan *file) {
-    return file->edits.size || file->has_edits_elsewhere;
+    return file->edits.count || file->has_edits_elsewhere;
 }
 
 /* With a computed index on a merge-on-read table, a new key of an existing file group is an edit of
@@ -75,6 +64,8 @@ struct write_plan {
     struct partition_plan *partitions; /* first the staged ones, in their order */
     size_t partition_count, partition_capacity;
     struct name_set paths; /* numbered as the partitions are */
+    struct batch_store *edit_store;
+    struct staged_rows found_keys; /* of a delete by condition */
     bool reads_whole_table;
     /* With a global index. */
     bool assumes_absence; /* of some key from the table */
@@ -104,8 +95,9 @@ lochan_status plan_list_wanted(const struct table *table, struct write_plan *pla
 /* NULL if the partition, as it is listed, has no such group. */
 struct file_plan *plan_find_file(const struct partition_plan *partition, const char *file_id);
 
-/* Puts each file's edits in order, after they were added in several runs. */
-void plan_sort_edits(struct partition_plan *plan);
+/* Puts aside the edits that the file has gained. They can be read only after that. */
+lochan_status plan_seal_edits(const struct write_plan *plan, struct file_plan *file,
+                              lochan_error *err);
 
 /* Whether new rows may be added to the file. `has_changes` says that it has rows to change which a
  * log could take. */

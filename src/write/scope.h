@@ -43,6 +43,11 @@ struct scope {
     struct buffer candidates; /* struct candidate */
 };
 
+/* About the memory that planning the rows in one shard would take. */
+uint64_t scope_key_bytes(const struct staged_partition *rows);
+/* Into how many shards they must be split to fit the budget. */
+size_t scope_shard_count(const struct staged_partition *rows, uint64_t budget_bytes);
+
 /* Fills in the edits, inserts and counts. Start with the shard's members zeroed. */
 lochan_status scope_plan(struct scope scope, lochan_error *err);
 

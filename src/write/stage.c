@@ -4,11 +4,9 @@
 
 #include "base/memory.h"
 #include "column/cast.h"
+#include "table/budget.h"
 #include "table/keys.h"
 #include "write/row_checks.h"
-
-/* The share of the memory setting in which rows wait; the rest go to a scratch file. */
-enum { STAGED_MEMORY_DIVISOR = 2 };
 
 struct staging {
     const struct table *table;
@@ -358,10 +356,10 @@ lochan_status stage_rows(const struct table *table, const struct write_shape *sh
     }
     if (!all_counted) staging.expected_rows = 0;
     out->shape = shape;
-    TRY(batch_store_open(table->settings.memory_bytes / STAGED_MEMORY_DIVISOR, &out->store, err));
+    TRY(batch_store_open(budget_bytes(table, SHARE_STAGED_ROWS), &out->store, err));
     TRY(keygen_open(table, shape->input_schema, &staging.keygen, err));
-    lochan_status status = pool_run(table->context->pool, pool_thread_count(table->context->pool),
-                                    run_stager, &staging, NULL);
+    lochan_status status =
+        pool_run(table->context->pool, budget_readers(table), run_stager, &staging, NULL);
     keygen_close(staging.keygen);
     if (status == LOCHAN_OK) return group_pieces(out, err);
     if (err) *err = staging.failure;

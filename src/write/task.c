@@ -4,11 +4,9 @@
 
 #include "base/system.h"
 #include "slice/delta_writer.h"
+#include "table/budget.h"
 #include "write/apply.h"
 #include "write/delta.h"
-
-/* The share of the memory setting for the replacement rows of the running tasks. */
-enum { EDITS_MEMORY_DIVISOR = 8 };
 
 struct task_runner {
     struct write_tasks *tasks;
@@ -113,11 +111,6 @@ static lochan_status fill_file(struct task_run *run, struct base_writer *writer,
     return LOCHAN_OK;
 }
 
-static uint64_t edits_budget_bytes(const struct table *table) {
-    return table->settings.memory_bytes / EDITS_MEMORY_DIVISOR /
-           pool_thread_count(table->context->pool);
-}
-
 static lochan_status write_by_position(struct task_run *run, const struct file_plan *file,
                                        struct write_stat *stat, lochan_error *err) {
     struct task_runner *runner = run->runner;
@@ -127,7 +120,8 @@ static lochan_status write_by_position(struct task_run *run, const struct file_p
                                  file ? &file->file : NULL, &run->counter, &writer, err));
     if (file)
         TRY_OR_DONE(apply_edits(runner->plan, run->task->partition, file,
-                                edits_budget_bytes(runner->format->table), writer, err));
+                                budget_of_lane(runner->format->table, SHARE_REPLACEMENTS), writer,
+                                err));
     TRY_OR_DONE(run->task->buckets ? fill_bucket(run, writer, err)
                                    : fill_file(run, writer, !file, err));
     status = base_writer_finish(writer, stat, err);
@@ -144,14 +138,14 @@ static lochan_status write_file(struct task_run *run, const struct file_plan *fi
                           runner->format, &run->counter,        stat};
     double start = system_seconds();
     if (file && run->task->writes_log)
-        TRY(delta_write_log(&delta, edits_budget_bytes(runner->format->table), err));
+        TRY(delta_write_log(&delta, err));
     else if (file && (file->file.log_count || file->by_key))
         TRY(delta_write_base(&delta, err));
     else
         TRY(write_by_position(run, file, stat, err));
     if (file) stat->adds_no_keys = run->task->writes_log && !file->adds_keys && !file->revives;
     stat->milliseconds = (uint64_t)((system_seconds() - start) * 1000);
-    return file ? report_progress(runner, BUFFER_COUNT(&file->edits, struct edit), err) : LOCHAN_OK;
+    return file ? report_progress(runner, file->edits.count, err) : LOCHAN_OK;
 }
 
 static lochan_status write_files(struct task_run *run, lochan_error *err) {
@@ -162,7 +156,7 @@ static lochan_status write_files(struct task_run *run, lochan_error *err) {
     size_t written = 0;
     for (size_t i = 0; i < task->file_count || run->feed.rows_left; i++) {
         const struct file_plan *file = i < task->file_count ? task->files[i] : NULL;
-        if (file && file->edits.size == 0 && run->feed.rows_left == 0) continue;
+        if (file && file->edits.count == 0 && run->feed.rows_left == 0) continue;
         bool announced = i < BUFFER_COUNT(&task->stats, struct write_stat);
         if (!announced) TRY(name_file(task, run->runner->format->instant, NULL, err));
         struct write_stat *stats = BUFFER_ITEMS(&task->stats, struct write_stat);
@@ -190,6 +184,27 @@ static lochan_status run_task(void *argument, size_t index, lochan_error *err) {
     return status;
 }
 
+static uint64_t bytes_of_rows(const struct staged_partition *staged, uint64_t count) {
+    return count && staged ? (staged->row_bytes + staged->key_bytes) / staged->row_count * count
+                           : 0;
+}
+
+static uint64_t weigh_task(void *argument, size_t index) {
+    const struct task_runner *runner = argument;
+    const struct write_task *task = &runner->tasks->tasks[index];
+    uint64_t heaviest = 0;
+    for (size_t i = 0; i < task->file_count; i++) {
+        const struct file_plan *file = task->files[i];
+        uint64_t weight =
+            budget_weigh_rows(bytes_of_rows(task->partition->edited, file->edits.count)) +
+            (task->writes_log ? 0 : budget_weigh_slice(&file->file));
+        heaviest = MAX(heaviest, weight);
+    }
+    uint64_t new_rows = task->inserts.row_count + bucket_row_count(task);
+    return heaviest +
+           (new_rows ? budget_weigh_rows(0) + bytes_of_rows(task->partition->staged, new_rows) : 0);
+}
+
 /* Remote storage shows no file before it is finished, so there the tasks need not wait to start. */
 static lochan_status announce_and_run(struct task_runner *runner, lochan_error *err) {
     const struct table *table = runner->format->table;
@@ -198,7 +213,7 @@ static lochan_status announce_and_run(struct task_runner *runner, lochan_error *
     errand_start(announcing, announce, runner, overlaps);
     if (!overlaps) TRY(errand_wait(announcing, err));
     lochan_status status =
-        pool_run(table->context->pool, runner->tasks->count, run_task, runner, err);
+        budget_run(table, runner->tasks->count, run_task, weigh_task, runner, err);
     TRY(errand_wait(announcing, err));
     return status;
 }
@@ -215,7 +230,7 @@ lochan_status tasks_run(struct write_tasks *tasks, const struct write_plan *plan
         runner.total_rows += task->inserts.row_count;
         runner.total_rows += bucket_row_count(task);
         for (size_t i = 0; i < task->file_count; i++)
-            runner.total_rows += BUFFER_COUNT(&task->files[i]->edits, struct edit);
+            runner.total_rows += task->files[i]->edits.count;
     }
     lochan_status status = name_likely_files(&runner, err);
     if (status == LOCHAN_OK) status = announce_and_run(&runner, err);

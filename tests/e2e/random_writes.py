@@ -67,7 +67,7 @@ class RandomWrites:
         self.lochan("create", table, "--like", like, *layout, *flags)
 
     def resources(self):
-        threads, memory = self.rng.choice([1, 2, 5]), self.rng.choice(["1M", "64M"])
+        threads, memory = self.rng.choice([1, 2, 5]), self.rng.choice(["16K", "16K", "1M", "64M"])
         return ["--threads", threads, "--memory", memory]
 
     def as_arrow(self, rows):

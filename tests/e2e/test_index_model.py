@@ -84,7 +84,7 @@ class History:
 
     def write(self, operation, rows, apply, *flags):
         flags = [*([self.save(rows)] if rows else []), *flags]
-        flags += ["--threads", self.rng.choice([1, 3]), "--memory", self.rng.choice(["1M", "64M"])]
+        flags += ["--threads", self.rng.choice([1, 3]), "--memory", self.rng.choice(["16K", "64M"])]
         try:
             counts = apply()
         except Refused:

@@ -316,7 +316,7 @@ def test_a_large_load_of_one_partition_is_shared_out(lochan, table):
     def rows(ids):
         return {"id": list(ids), "text": [f"{id:060}" for id in ids]}
 
-    small = ("--memory=1M", "--threads=3", "--set=hoodie.parquet.max.file.size=200000")
+    small = ("--memory=1M", "--threads=2", "--set=hoodie.parquet.max.file.size=200000")
     lochan.write("upsert", table, rows(range(0, 90_000, 9)), "--key=id", *small)
     result = lochan.write("upsert", table, rows(range(90_000)), *small)
     assert (result["inserted"], result["updated"]) == (80_000, 10_000)
@@ -324,4 +324,4 @@ def test_a_large_load_of_one_partition_is_shared_out(lochan, table):
     assert stored.select(["id", "text"]).to_pydict() == rows(range(90_000))
     numbers = stored["_hoodie_commit_seqno"].to_pylist()
     assert len(set(numbers)) == 90_000
-    assert len({number.split("_")[1] for number in numbers[1::9]}) == 3
+    assert len({number.split("_")[1] for number in numbers[1::9]}) == 2

@@ -224,8 +224,7 @@ static lochan_status rewrite(const struct slice_model *model, const char *schema
                              struct write_stat *stat, struct log_counts *counts) {
     struct base_format format = {&model->table, "900", model->source.schema,
                                  .schema_json = schema_json};
-    struct row_counter counter = {.next = (uint64_t)model->next_serial -
-                                          (edits ? edits->rows->row_count : 0)};
+    struct row_counter counter = {0};
     struct slice_rewrite request = {&format, &model->slice, name, model->source.memory_bytes,
                                     edits,   &counter};
     return slice_rewrite(&request, stat, counts, &error);
@@ -278,27 +277,37 @@ static void check_edits(struct slice_model *model) {
     static const struct model_version deleted = {.is_delete = true};
     struct chosen_keys chosen;
     choose_keys(model, &chosen);
-    size_t count = key_set_count(&chosen.set), row_count = 0;
+    size_t count = key_set_count(&chosen.set);
     const struct model_version **edited =
         arena_alloc(&model->arena, (size_t)model->key_count, sizeof *edited);
-    struct model_row *new_rows = arena_alloc(&model->arena, count, sizeof *new_rows);
-    uint32_t *sources = arena_alloc(&model->arena, count, sizeof *sources);
-    for (size_t i = count; i-- > 0;) {
-        struct model_version version = random_version(model);
-        version.key = BUFFER_ITEMS(&chosen.keys, int)[i];
-        bool is_delete = below(3) == 0;
-        edited[version.key] = is_delete ? &deleted : model_stamp(model, version, "900");
-        sources[i] = is_delete ? PARQUET_DELETE_ROW : (uint32_t)row_count;
-        if (!is_delete) new_rows[row_count++] = model_row_of(edited[version.key]);
+    struct base_format format = {&model->table, "900", .schema = model->source.schema};
+    struct row_counter counter = {.next = (uint64_t)model->next_serial};
+    struct key_edits edits;
+    check(key_edits_init(&edits, &format, below(2) ? 0 : UINT64_MAX, &error));
+    for (size_t i = 0, run; i < count; i += run) {
+        run = 1 + (size_t)below((int)(count - i));
+        bool deletes = below(3) == 0;
+        struct model_row *new_rows = arena_alloc(&model->arena, run, sizeof *new_rows);
+        for (size_t row = 0; row < run; row++) {
+            struct model_version version = random_version(model);
+            version.key = BUFFER_ITEMS(&chosen.keys, int)[i + row];
+            edited[version.key] = deletes ? &deleted : model_stamp(model, version, "900");
+            if (!deletes) new_rows[row] = model_row_of(edited[version.key]);
+        }
+        struct batch batch;
+        model_batch(model, new_rows, deletes ? 0 : run, compared_columns + 3,
+                    MODEL_COLUMN_COUNT - META_COLUMN_COUNT, &batch);
+        struct column keys;
+        check(column_init(&keys, chosen.set.keys.field, &error));
+        column_append_range(&keys, &chosen.set.keys, i, run);
+        check(key_edits_add(&edits, &keys, deletes ? NULL : &batch, &counter, &error));
+        column_release(&keys);
+        batch_release(&batch);
     }
-    struct batch batch;
-    model_batch(model, new_rows, row_count, compared_columns + 3,
-                MODEL_COLUMN_COUNT - META_COLUMN_COUNT, &batch);
     struct buffer rows = {0};
     edit_rows(model, edited, &rows);
-    check_rewritten(model, "edited.parquet", &(struct key_edits){&chosen.set, sources, &batch},
-                    &rows);
-    batch_release(&batch);
+    check_rewritten(model, "edited.parquet", &edits, &rows);
+    key_edits_release(&edits);
     chosen_keys_release(&chosen);
 }
 
