@@ -160,6 +160,7 @@ def duckdb_load(table: str, batch: str, **_: str) -> None:
 
     Path(table).mkdir()
     database = duckdb.connect(config={"threads": THREADS, "preserve_insertion_order": False})
+    database.execute("SET enable_progress_bar = false")
     query = "COPY (FROM read_csv($batch)) TO $target (COMPRESSION zstd, COMPRESSION_LEVEL 1)"
     database.execute(query, {"batch": batch, "target": f"{table}/rows.parquet"})
 

@@ -56,7 +56,6 @@ static inline bool group_is_all(const uint32_t *values, uint32_t value) {
 }
 
 void encode_hybrid(const uint32_t *values, size_t count, unsigned bits, struct buffer *out) {
-
     size_t written = 0;
     for (size_t at = 0; at + GROUP <= count;) {
         size_t end = at;

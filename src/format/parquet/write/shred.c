@@ -78,6 +78,16 @@ static void add_entry(const struct parquet_leaf *leaf, uint8_t repetition, uint8
     list->end.value += definition == leaf->max_definition;
 }
 
+/* The elements of one list, none of which is null. */
+static void add_elements(const struct parquet_step *step, uint8_t repetition, size_t count,
+                         struct entry_list *list) {
+    buffer_append_byte(&list->repetition, repetition);
+    buffer_fill(&list->repetition, step->repetition, count - 1);
+    buffer_fill(&list->definition, step->defined, count);
+    list->end.entry += count;
+    list->end.value += count;
+}
+
 static lochan_status add_nested_levels(const struct parquet_leaf *leaf, size_t depth,
                                        const struct column *column, size_t row, uint8_t repetition,
                                        struct entry_list *list, lochan_error *err) {
@@ -97,6 +107,10 @@ static lochan_status add_nested_levels(const struct parquet_leaf *leaf, size_t d
         return LOCHAN_OK;
     }
     const struct column *child = &column->children[step[1].child];
+    if (step->field->type == TYPE_LIST && depth + 2 == leaf->step_count && !child->null_count) {
+        add_elements(&step[1], repetition, end - begin, list);
+        return LOCHAN_OK;
+    }
     for (size_t i = begin; i < end; i++, repetition = step[1].repetition)
         TRY(add_nested_levels(leaf, depth + 1, child, i, repetition, list, err));
     return LOCHAN_OK;
