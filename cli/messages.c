@@ -92,9 +92,10 @@ void messages_attach(const struct arguments *arguments, lochan_options *options)
     bool quiet = arguments_get(arguments, "quiet");
     /* Rows on standard output reach the same screen, directly or through a pager. */
     const char *output = arguments_get(arguments, "output"), *terminal = getenv("TERM");
-    bool prints_rows =
-        (command_is(arguments->command, COMMAND_SCAN) || arguments_get(arguments, "rows")) &&
-        (!output || strcmp(output, "-") == 0);
+    const struct command *command = arguments->command;
+    bool gives_rows = command_is(command, COMMAND_SCAN) || command_is(command, COMMAND_GET) ||
+                      command_is(command, COMMAND_LOCATE) || arguments_get(arguments, "rows");
+    bool prints_rows = gives_rows && (!output || strcmp(output, "-") == 0);
     progress.enabled = !quiet && !prints_rows && isatty(STDERR_FILENO) &&
                        !(terminal && strcmp(terminal, "dumb") == 0);
     lochan_options_on_progress(options, on_progress, NULL);

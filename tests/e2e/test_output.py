@@ -207,6 +207,8 @@ def test_a_terminal_gets_a_table_and_progress(lochan, table):
     assert on_terminal(lochan, "upsert", table, batch, "--quiet") == ""
     assert "\r" not in lochan("upsert", table, batch).stderr
     assert on_terminal(lochan, "scan", table, "-q") == "id  v\n--  -\n 1  a\n"
+    assert on_terminal(lochan, "get", table, 1).startswith("id  v\n")
+    assert on_terminal(lochan, "locate", table, batch).startswith("key ")
     assert "-o" in on_terminal(lochan, "scan", table, "--format", "parquet", status=2)
 
 
