@@ -197,10 +197,6 @@ static lochan_status fill(struct build *build, lochan_error *err) {
     return storage_sync(build->table->storage, err);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static lochan_status publish(struct build *build, const struct locked_table *locked,
                              const struct timeline *own, lochan_error *err) {
     struct table *table = build->table;
@@ -212,8 +208,7 @@ static lochan_status publish(struct build *build, const struct locked_table *loc
         if (part->definition.type && !properties_get(&table->properties, PROPERTY_DEFINITIONS))
             TRY(table_set_property(table, PROPERTY_DEFINITIONS, DEFINITIONS_PATH, err));
     }
-    qsort((void *)batch->partitions.names, batch->partitions.count, sizeof(const char *),
-          compare_names);
+    name_list_sort(batch->partitions);
     TRY(set_list(table, PROPERTY_METADATA_PARTITIONS, batch->partitions, (struct name_list){0},
                  err));
     TRY(table_set_property(table, PROPERTY_METADATA_REBUILD, NULL, err));

@@ -1,7 +1,6 @@
 #include "metadata/definitions.h"
 
 #include <jansson.h>
-#include <stdlib.h>
 
 #include "table/instant_file.h"
 #include "table/layout.h"
@@ -18,10 +17,6 @@ bool metadata_is_listed(const struct properties *properties, const char *partiti
     return false;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 lochan_status metadata_list(const struct properties *properties, bool unfinished,
                             struct arena *arena, struct name_list *out, lochan_error *err) {
     const char *finished = properties_get(properties, PROPERTY_METADATA_PARTITIONS);
@@ -32,7 +27,7 @@ lochan_status metadata_list(const struct properties *properties, bool unfinished
     size_t count = 0;
     for (char *rest, *name = strtok_r(text, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
         names[count++] = name;
-    qsort((void *)names, count, sizeof *names, compare_names);
+    name_list_sort((struct name_list){names, count});
     *out = (struct name_list){names, 0};
     for (size_t i = 0; i < count; i++)
         if (!i || strcmp(names[i], names[out->count - 1]) != 0) names[out->count++] = names[i];

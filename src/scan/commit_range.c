@@ -3,7 +3,6 @@
  * the resume point, and ranges that follow each other miss nothing. */
 #include "scan/commit_range.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 #include "scan/past.h"
@@ -18,23 +17,6 @@
 bool touched_groups_has(const struct touched_groups *touched, struct file_group_id group) {
     return group_set_has(&touched->groups, group) &&
            name_set_find(&touched->partitions, bytes_of(group.partition)) != NAME_ABSENT;
-}
-
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-lochan_status touched_groups_partitions(const struct touched_groups *touched, struct arena *arena,
-                                        struct name_list *out, lochan_error *err) {
-    out->count = name_set_count(&touched->partitions);
-    out->names = (const char **)arena_alloc(arena, out->count, sizeof *out->names);
-    if (!out->names) return error_no_memory(err);
-    for (size_t i = 0; i < out->count; i++) {
-        out->names[i] = arena_text(arena, name_set_get(&touched->partitions, i));
-        if (!out->names[i]) return error_no_memory(err);
-    }
-    qsort((void *)out->names, out->count, sizeof *out->names, compare_names);
-    return LOCHAN_OK;
 }
 
 static lochan_status touch(struct touched_groups *touched, struct file_group_id group,

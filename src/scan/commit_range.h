@@ -12,9 +12,6 @@ struct touched_groups {
 };
 
 bool touched_groups_has(const struct touched_groups *touched, struct file_group_id group);
-/* Sorted, and in `arena`. */
-lochan_status touched_groups_partitions(const struct touched_groups *touched, struct arena *arena,
-                                        struct name_list *out, lochan_error *err);
 
 struct commit_range {
     const char *since, *until; /* completion times; NULL is no bound */

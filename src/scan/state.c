@@ -23,7 +23,7 @@ static bool has_group(const struct state_scope *scope, struct file_group_id grou
 static lochan_status choose_partitions(const struct table *table, const struct state_scope *scope,
                                        struct arena *arena, struct table_state *state,
                                        struct name_list *partitions, lochan_error *err) {
-    TRY(scope->touched ? touched_groups_partitions(scope->touched, arena, partitions, err)
+    TRY(scope->touched ? name_list_of_set(&scope->touched->partitions, arena, partitions, err)
                        : view_partitions(table, arena, partitions, err));
     if (!scope->condition) return LOCHAN_OK;
     scope->counts->partitions_by_name += partitions->count;

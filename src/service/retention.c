@@ -234,7 +234,6 @@ static lochan_status add_partitions(const struct assessment *self, const struct 
 
 static lochan_status find_partitions(struct assessment *self) {
     struct name_set found = {0};
-    struct name_list *out = &self->out->partitions;
     lochan_status status = LOCHAN_OK;
     for (size_t i = 0; i < self->writes.count && status == LOCHAN_OK; i++) {
         if (!is_newly_expired(self, &self->writes.instants[i])) continue;
@@ -242,15 +241,10 @@ static lochan_status find_partitions(struct assessment *self) {
         status = add_partitions(self, &self->writes.instants[i], &scratch, &found);
         arena_release(&scratch);
     }
-    out->names =
-        (const char **)arena_alloc(&self->out->arena, name_set_count(&found), sizeof *out->names);
-    bool failed = !out->names;
-    for (; !failed && out->count < name_set_count(&found); out->count++) {
-        out->names[out->count] = arena_text(&self->out->arena, name_set_get(&found, out->count));
-        failed = !out->names[out->count];
-    }
+    if (status == LOCHAN_OK)
+        status = name_list_of_set(&found, &self->out->arena, &self->out->partitions, self->err);
     name_set_release(&found);
-    return failed ? error_no_memory(self->err) : status;
+    return status;
 }
 
 /* ---- The terms ---- */

@@ -4,7 +4,6 @@
  * whole unless it is too large, and with a bucket index it is cut between buckets. With a global
  * index only the key counts. A parcel is batches of the shape's input_schema. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/hash.h"
 #include "column/cast.h"
@@ -64,17 +63,13 @@ static size_t share_out_partitions(const struct split_write *write,
     return count;
 }
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static lochan_status list_partitions(struct split_write *write, struct write_plan *out,
                                      lochan_error *err) {
     size_t count = name_set_count(&write->paths);
     const char **paths = (const char **)arena_alloc(&out->arena, count, sizeof *paths);
     if (!paths) return error_no_memory(err);
     for (size_t i = 0; i < count; i++) paths[i] = partition_at(write, i)->path;
-    qsort((void *)paths, count, sizeof *paths, compare_paths);
+    name_list_sort((struct name_list){paths, count});
     for (size_t i = 0, number; i < count; i++)
         TRY(plan_want_partition(out, paths[i], &number, err));
     /* The sizes only guide the sharing, and a fault is met again when keys are looked up. */

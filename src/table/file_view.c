@@ -10,10 +10,6 @@
 /* A listing that holds this many files besides the current ones earns its partition a shortlist. */
 enum { CROWDING_FILES = 128 };
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 lochan_status view_partitions(const struct table *table, struct arena *arena, struct name_list *out,
                               lochan_error *err) {
     *out = (struct name_list){0};
@@ -37,7 +33,7 @@ lochan_status view_partitions(const struct table *table, struct arena *arena, st
     out->names = (const char **)arena_copy(arena, paths.data, count, sizeof root);
     TRY_OR_DONE(out->names ? buffer_status(&paths, err) : error_no_memory(err));
     out->count = count;
-    qsort((void *)out->names, count, sizeof root, compare_paths);
+    name_list_sort(*out);
 done:
     buffer_release(&paths);
     return status;

@@ -3,6 +3,7 @@
 #ifndef LOCHAN_TABLE_TABLE_H
 #define LOCHAN_TABLE_TABLE_H
 
+#include "table/name_list.h"
 #include "table/settings.h"
 #include "table/timeline.h"
 
@@ -21,17 +22,6 @@ extern const char *const meta_column_names[META_COLUMN_COUNT];
 
 enum table_type { TABLE_COPY_ON_WRITE, TABLE_MERGE_ON_READ };
 enum merge_mode { MERGE_COMMIT_TIME, MERGE_EVENT_TIME };
-
-struct name_list {
-    const char **names;
-    size_t count;
-};
-
-static inline bool name_list_has(struct name_list list, const char *name) {
-    for (size_t i = 0; i < list.count; i++)
-        if (strcmp(list.names[i], name) == 0) return true;
-    return false;
-}
 
 /* How a timestamp appears in a key or a partition path. */
 enum timestamp_spelling {
