@@ -106,15 +106,11 @@ static json_t *report_instant(const struct instant *instant) {
 static json_t *report_activity(const struct timeline *timeline) {
     json_t *pending = json_array();
     uint64_t commits = 0;
-    const struct instant *last = NULL;
+    const struct instant *last = timeline_last_completed(timeline);
     for (size_t i = 0; i < timeline->count; i++) {
         const struct instant *instant = &timeline->instants[i];
-        if (instant->state != INSTANT_COMPLETED) {
-            report_append(&pending, report_instant(instant));
-        } else if (instant_is_write(instant)) {
-            commits++;
-            if (!last || strcmp(instant->completion, last->completion) >= 0) last = instant;
-        }
+        if (instant_is_pending(instant)) report_append(&pending, report_instant(instant));
+        commits += instant_is_commit(instant);
     }
     return json_pack("{so so so}", "commits", report_count(commits), "last_commit",
                      report_text(last ? last->time : NULL), "pending", pending);

@@ -258,12 +258,8 @@ const struct instant *store_find_source(const struct timeline *timeline, const c
 }
 
 const char *store_last_completion(const struct timeline *timeline) {
-    const char *latest = "";
-    for (size_t i = 0; i < timeline->count; i++)
-        if (instant_is_commit(&timeline->instants[i]) &&
-            strcmp(timeline->instants[i].completion, latest) > 0)
-            latest = timeline->instants[i].completion;
-    return latest;
+    const struct instant *last = timeline_last_completed(timeline);
+    return last ? last->completion : "";
 }
 
 const struct instant *store_compaction(const struct timeline *own, size_t age) {

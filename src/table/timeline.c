@@ -213,6 +213,26 @@ const struct instant *timeline_last_commit(const struct timeline *timeline) {
     return NULL;
 }
 
+const struct instant *timeline_last_completed(const struct timeline *timeline) {
+    const struct instant *last = NULL;
+    for (const struct instant *each = timeline->instants;
+         each < timeline->instants + timeline->count; each++)
+        if (instant_is_commit(each) && (!last || strcmp(each->completion, last->completion) >= 0))
+            last = each;
+    return last;
+}
+
+lochan_status timeline_is_still_pending(struct storage *storage, const struct timeline *timeline,
+                                        const struct instant *instant, bool *out,
+                                        lochan_error *err) {
+    struct timeline now = {0};
+    lochan_status status = timeline_list(storage, timeline->folder, &now, err);
+    const struct instant *same = status == LOCHAN_OK ? timeline_find(&now, instant) : NULL;
+    *out = same && instant_is_pending(same);
+    timeline_release(&now);
+    return status;
+}
+
 const struct instant *timeline_pending_restore(const struct timeline *timeline) {
     for (const struct instant *each = timeline->instants;
          each < timeline->instants + timeline->count; each++)

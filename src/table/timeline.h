@@ -54,6 +54,12 @@ const struct instant *timeline_find_write(const struct timeline *timeline, const
 /* The completed write that was requested last, and the first pending restore. Each may be NULL. */
 const struct instant *timeline_last_commit(const struct timeline *timeline);
 const struct instant *timeline_pending_restore(const struct timeline *timeline);
+/* The write that completed last, or NULL. */
+const struct instant *timeline_last_completed(const struct timeline *timeline);
+/* Lists the timeline again, for an instant that may have ended since it was listed. */
+lochan_status timeline_is_still_pending(struct storage *storage, const struct timeline *timeline,
+                                        const struct instant *instant, bool *out,
+                                        lochan_error *err);
 /* Whether the files of this time count: its write is completed or archived. */
 bool timeline_is_committed(const struct timeline *timeline, const char *time);
 

@@ -39,12 +39,7 @@ static lochan_status is_foreign(const struct table *table, const struct instant 
     TRY(heartbeat_is_lochans(table->storage, pending->time, &is_own, err));
     if (is_own) return LOCHAN_OK;
     /* A lochan write that has ended since the listing has no heartbeat either. */
-    struct timeline now = {0};
-    lochan_status status = timeline_list(table->storage, table->timeline.folder, &now, err);
-    const struct instant *still = status == LOCHAN_OK ? timeline_find(&now, pending) : NULL;
-    *out = still && instant_is_pending(still);
-    timeline_release(&now);
-    return status;
+    return timeline_is_still_pending(table->storage, &table->timeline, pending, out, err);
 }
 
 lochan_status doubt_find(const struct table *table, const char **out, lochan_error *err) {

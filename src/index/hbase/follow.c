@@ -24,16 +24,6 @@ static const struct instant *next_commit(const struct timeline *timeline,
     return next;
 }
 
-static const char *last_completed(const struct timeline *timeline) {
-    const struct instant *last = NULL;
-    for (size_t i = 0; i < timeline->count; i++) {
-        const struct instant *each = &timeline->instants[i];
-        if (instant_is_commit(each) && (!last || strcmp(each->completion, last->completion) > 0))
-            last = each;
-    }
-    return last ? last->time : "";
-}
-
 /* Whether something that completed after `applied` is no longer on the active timeline. */
 static lochan_status has_missed(const struct table *table, const struct instant *applied, bool *out,
                                 lochan_error *err) {
@@ -105,7 +95,8 @@ static lochan_status catch_up(const struct gateway *gateway, const struct table 
         lochan_status status = replay(gateway, table, found.applied, &control, err);
         if (status != LOCHAN_NOT_FOUND) return status;
     }
-    const char *last = last_completed(&table->timeline);
+    const struct instant *newest = timeline_last_completed(&table->timeline);
+    const char *last = newest ? newest->time : "";
     TRY(entries_rebuild(gateway, table, last, &control, err));
     (void)hbase_copy_time(bytes_of(found.doubt), control.position.doubt);
     return advance(gateway, last, &control.position, err);

@@ -38,17 +38,6 @@ static const char *advice_for(const struct instant *instant, bool is_a_plan) {
     return "Run the job that began it again.";
 }
 
-/* It may have ended since the timeline was listed, and its heartbeat with it. */
-static lochan_status is_still_pending(const struct table *table, const struct instant *instant,
-                                      bool *out, lochan_error *err) {
-    struct timeline now;
-    lochan_status status = timeline_list(table->storage, table->layout.timeline_folder, &now, err);
-    const struct instant *same = status == LOCHAN_OK ? timeline_find(&now, instant) : NULL;
-    *out = same && instant_is_pending(same);
-    timeline_release(&now);
-    return status;
-}
-
 static lochan_status inspect_pending(struct inspection *inspection, const struct instant *instant,
                                      lochan_error *err) {
     const struct table *table = inspection->table;
@@ -61,7 +50,9 @@ static lochan_status inspect_pending(struct inspection *inspection, const struct
         (is_a_plan && instant->state == INSTANT_REQUESTED && liveness != WRITER_DEAD))
         return LOCHAN_OK;
     if (liveness == WRITER_UNKNOWN) TRY(is_overdue(inspection, instant->time, &is_stuck, err));
-    if (is_stuck) TRY(is_still_pending(table, instant, &is_stuck, err));
+    /* It may have ended since the timeline was listed, and its heartbeat with it. */
+    if (is_stuck)
+        TRY(timeline_is_still_pending(table->storage, &table->timeline, instant, &is_stuck, err));
     if (!is_stuck) return LOCHAN_OK;
 
     /* Those that the next write would clear away too. */
