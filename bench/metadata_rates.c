@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "metadata/reader.h"
+#include "metadata/shard_file.h"
 #include "metadata/sink.h"
 
 #define PARTITION "record_index"

@@ -22,7 +22,7 @@ static void print_overview(void) {
 static void print_flags(const struct command *command) {
     const char *group = "";
     for (const struct flag *flag = flags; flag->name; flag++) {
-        if (!command_takes(command, flag) || !flag->help) continue;
+        if (!command_takes(command, flag)) continue;
         if (strcmp(flag->group, group) != 0) printf("\n%s:\n", flag->group);
         group = flag->group;
         char letter[] = {'-', flag->letter, ',', ' ', 0}, form[64];

@@ -198,7 +198,7 @@ LOCHAN_API lochan_status lochan_files(lochan_table *table, const lochan_options 
 LOCHAN_API lochan_status lochan_config(lochan_table *table, const lochan_options *changes,
                                        const lochan_options *options, lochan_report **report,
                                        lochan_error *err);
-/* Describes a Parquet, log or instant file. */
+/* Describes a Parquet, log or instant file, or an HFile. */
 LOCHAN_API lochan_status lochan_inspect(const char *path, const lochan_options *options,
                                         lochan_report **report, lochan_error *err);
 

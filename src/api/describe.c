@@ -49,9 +49,7 @@ static json_t *report_ordering(struct name_list fields) {
     struct buffer text = {0};
     for (size_t i = 0; i < fields.count; i++)
         buffer_printf(&text, "%s%s", i ? "," : "", fields.names[i]);
-    json_t *names = buffer_text(&text) ? report_text(buffer_text(&text)) : NULL;
-    buffer_release(&text);
-    return names;
+    return report_buffer(&text);
 }
 
 static bool has_logs(const struct table *table) {

@@ -8,11 +8,8 @@
 
 static json_t *report_names(const struct name_set *set) {
     json_t *names = json_array();
-    for (size_t i = 0; i < name_set_count(set); i++) {
-        if (json_array_append_new(names, report_bytes(name_set_get(set, i))) == 0) continue;
-        json_decref(names);
-        return NULL;
-    }
+    for (size_t i = 0; i < name_set_count(set); i++)
+        report_append(&names, report_bytes(name_set_get(set, i)));
     return names;
 }
 
@@ -28,9 +25,7 @@ static json_t *report_removal(const struct table *table, const char *instant,
                                "paths", report_names(&removal->paths),
                                "dry_run", table->settings.dry_run);
     // clang-format on
-    if (json_object_update_new(report, own) == 0) return report;
-    json_decref(report);
-    return NULL;
+    return report_join(report, own);
 }
 
 static lochan_status start(struct call *call, const lochan_table *table,

@@ -53,7 +53,6 @@ struct index_lookup {
     struct slice_list files;        /* of any partitions */
     bool is_named;                  /* another index, or a scan, has already led to these files */
     struct index_finding *findings; /* one for each file, zeroed; the caller releases them */
-    uint64_t bytes_read;            /* beyond those of the findings, as from a metadata table */
 };
 
 /* Matches the keys in some ranges of a file. */

@@ -120,7 +120,6 @@ static lochan_status check_not_overtaken(struct job *job, struct table *table, b
 static lochan_status warm_index(struct job *job, const struct table *table, lochan_error *err) {
     if (job->index.ops && job->index.kind == table->settings.index) return LOCHAN_OK;
     index_close(&job->index);
-    job->index = (struct index){0};
     return index_open(table, table->settings.index, &job->index, err);
 }
 

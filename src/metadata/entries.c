@@ -1,5 +1,6 @@
 #include "metadata/entries.h"
 
+#include "metadata/shard_file.h"
 #include "metadata/store.h"
 
 void entry_batch_release(struct entry_batch *batch) {

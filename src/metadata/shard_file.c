@@ -1,7 +1,7 @@
 #include "metadata/shard_file.h"
 
+#include "metadata/keys.h"
 #include "metadata/shard_cursor.h"
-#include "metadata/sink.h"
 
 /* A log block is held in memory until it is complete, here and by Hudi's readers. */
 enum { LOG_BLOCK_BYTES = 8 << 20 };

@@ -4,7 +4,7 @@
 
 #include "format/hfile/writer.h"
 #include "format/log/writer.h"
-#include "table/table.h"
+#include "table/file_view.h"
 
 /* The write token of a group's first, empty log. It is Hudi's too. */
 #define SHARD_OPENING_TOKEN "0-0-0"
@@ -38,5 +38,18 @@ lochan_status shard_file_finish(struct shard_file *file, struct write_stat *out,
 
 /* Replaces the text of `stat` with copies in `arena`. */
 lochan_status shard_file_keep_stat(struct write_stat *stat, struct arena *arena, lochan_error *err);
+
+/* ---- Whole files, which are durable after storage_sync ---- */
+
+/* Makes a file group exist, by giving it a log without entries. */
+lochan_status metadata_create_shard(const struct table *table, const char *partition,
+                                    const char *file_id, const char *instant, lochan_error *err);
+
+/* Merges a slice, as metadata_reader_slices describes one, into the base file of `instant`, which
+ * is written even if it is empty. All the slice's logs count. Thread-safe, given separate arenas.
+ */
+lochan_status metadata_compact_shard(const struct table *table, const struct file_slice *slice,
+                                     const char *instant, struct arena *arena,
+                                     struct write_stat *out, lochan_error *err);
 
 #endif

@@ -55,17 +55,4 @@ static inline lochan_status metadata_sink_delete(struct metadata_sink *sink,
 lochan_status metadata_sink_finish(struct metadata_sink *sink, const char *instant,
                                    struct arena *arena, struct buffer *stats, lochan_error *err);
 
-/* ---- Single files, which are durable after storage_sync ---- */
-
-/* Makes a file group exist, by giving it a log without entries. */
-lochan_status metadata_create_shard(const struct table *table, const char *partition,
-                                    const char *file_id, const char *instant, lochan_error *err);
-
-/* Merges a slice, as metadata_reader_slices describes one, into the base file of `instant`, which
- * is written even if it is empty. All the slice's logs count. Thread-safe, given separate arenas.
- */
-lochan_status metadata_compact_shard(const struct table *table, const struct file_slice *slice,
-                                     const char *instant, struct arena *arena,
-                                     struct write_stat *out, lochan_error *err);
-
 #endif

@@ -8,6 +8,7 @@
 #include "commit/maintenance.h"
 #include "commit/obsolete.h"
 #include "metadata/entries.h"
+#include "metadata/shard_file.h"
 #include "metadata/store.h"
 #include "table/options.h"
 

@@ -1,6 +1,7 @@
 #include "metadata/wishes.h"
 
 #include "column/field.h"
+#include "metadata/bloom_filters.h"
 #include "metadata/stats/columns.h"
 #include "metadata/store.h"
 #include "table/field_path.h"
@@ -14,7 +15,7 @@ static const struct {
     {OPTION_METADATA, FILES_PARTITION},
     {OPTION_METADATA_COLUMN_STATS, COLUMN_STATS},
     {OPTION_METADATA_PARTITION_STATS, PARTITION_STATS},
-    {OPTION_METADATA_BLOOM_FILTERS, "bloom_filters"},
+    {OPTION_METADATA_BLOOM_FILTERS, BLOOM_FILTERS},
     {OPTION_METADATA_RECORD_INDEX, RECORD_INDEX_PARTITION},
     {OPTION_METADATA_PARTITIONED_INDEX, RECORD_INDEX_PARTITION},
 };

@@ -3,7 +3,6 @@
 #include "scan/prune_keys.h"
 #include "scan/prune_stats.h"
 
-/* A step without a function rules out nothing. */
 static const struct {
     const char *name;
     slice_pruner *run;
@@ -33,7 +32,6 @@ static lochan_status run_step(struct slice_pruning *pruning, slice_pruner *run, 
 lochan_status prune_slices(struct slice_pruning *pruning, struct scan_counts *counts,
                            lochan_error *err) {
     for (size_t i = 0; i < PRUNING_STEP_COUNT && pruning->slices.count; i++) {
-        if (!steps[i].run) continue;
         size_t before = pruning->slices.count;
         struct arena scratch = {0};
         pruning->scratch = &scratch;

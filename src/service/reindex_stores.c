@@ -13,7 +13,7 @@ static bool uses_record_index(enum index_kind kind) {
 
 static bool has_secondary_index(const struct table *table) {
     const char *listed = properties_get(&table->properties, PROPERTY_METADATA_PARTITIONS);
-    return listed && strstr(listed, "secondary_index_");
+    return listed && strstr(listed, SECONDARY_PREFIX);
 }
 
 lochan_status stores_check(const struct table *table, lochan_error *err) {

@@ -42,7 +42,6 @@ static lochan_status search_files(struct scope *scope, const struct index_ops *o
     double start = system_seconds();
     status = ops->locate(&lookup, err);
     scope->counts->index_seconds += system_seconds() - start;
-    scope->counts->index.bytes_read += lookup.bytes_read;
     for (size_t i = 0; i < count; i++) candidate_at(scope, i)->finding = lookup.findings[i];
 done:
     mem_free(lookup.files.files);
@@ -197,7 +196,6 @@ static lochan_status search_named(const struct scope *scope, struct candidate *c
         TRY_OR_DONE(key_set_add(&keys, text, hash_bytes(text), &number, err));
     }
     TRY_OR_DONE(bloom_index.locate(&lookup, err));
-    candidate->finding.bytes_read += lookup.bytes_read;
     struct base_match *matches = BUFFER_ITEMS(&candidate->finding.matches, struct base_match);
     for (size_t i = 0; i < BUFFER_COUNT(&candidate->finding.matches, struct base_match); i++)
         matches[i].key = named_key(candidate, matches[i].key);

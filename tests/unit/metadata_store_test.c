@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "metadata/reader.h"
+#include "metadata/shard_file.h"
 #include "metadata/sink.h"
 #include "support/scratch_table.h"
 

@@ -2,6 +2,8 @@
 #include "api/advice/advice.h"
 #include "base/system.h"
 #include "index/state/state.h"
+#include "metadata/definitions.h"
+#include "metadata/keys.h"
 #include "write/write.h"
 
 /* A lookup is timed again, for the best of its times, while that costs little. */
@@ -100,8 +102,9 @@ static lochan_status measure_space(struct advice *advice, struct candidate *cand
     if (candidate->kind == INDEX_HBASE) return LOCHAN_OK;
     if (index_of_kind(candidate->kind)->has_filters) bytes = advice->survey.filter_bytes;
     if (candidate->kind == INDEX_RECORD || candidate->kind == INDEX_PARTITIONED_RECORD)
-        status = add_folder_bytes(advice->table->storage, ".hoodie/metadata/record_index",
-                                  &advice->arena, &bytes, err);
+        status =
+            add_folder_bytes(advice->table->storage, METADATA_FOLDER "/" RECORD_INDEX_PARTITION,
+                             &advice->arena, &bytes, err);
     if (candidate->kind == INDEX_STATE) {
         if (state_index_open_folder(advice->table, &storage, NULL) != LOCHAN_OK) return LOCHAN_OK;
         status = add_folder_bytes(storage, "", &advice->arena, &bytes, err);

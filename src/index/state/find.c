@@ -226,7 +226,6 @@ static lochan_status search_files(struct finding *finding, lochan_error *err) {
     TRY_OR_DONE(schema_with_meta_columns(table->schema, &finding->arena, &search.schema, err));
     TRY_OR_DONE(bloom_index.locate(&search.files, err));
     TRY_OR_DONE(pool_run(table->context->pool, count, merge_logs, &search, err));
-    finding->lookup->bytes_read += search.files.bytes_read;
     for (size_t i = 0; i < count; i++) TRY_OR_DONE(place_matches(&search, i, err));
 done:
     for (size_t i = 0; i < count; i++) buffer_release(&search.files.findings[i].matches);

@@ -27,7 +27,7 @@ static void append_be32(struct buffer *out, uint32_t value) {
     buffer_append(out, bytes, sizeof bytes);
 }
 
-void store_append_prefix(struct buffer *out, const char *partition, struct bytes key) {
+static void append_prefix(struct buffer *out, const char *partition, struct bytes key) {
     if (partition) append_be32(out, XXH32(partition, strlen(partition), 0));
     buffer_append_bytes(out, key);
     buffer_append_byte(out, 0);
@@ -35,7 +35,7 @@ void store_append_prefix(struct buffer *out, const char *partition, struct bytes
 
 void store_append_entry(struct buffer *out, const char *partition, struct bytes key,
                         uint32_t number) {
-    store_append_prefix(out, partition, key);
+    append_prefix(out, partition, key);
     append_be32(out, number);
 }
 
@@ -159,9 +159,9 @@ static lochan_status search_key(const struct store *store, const struct store_se
                                 struct numbered_key key, struct seeker *seeker, lochan_error *err) {
     const struct rocksdb_api *api = &store->api;
     buffer_clear(&seeker->bounds);
-    store_append_prefix(&seeker->bounds, search->partition, key.text);
+    append_prefix(&seeker->bounds, search->partition, key.text);
     size_t size = seeker->bounds.size;
-    store_append_prefix(&seeker->bounds, search->partition, key.text);
+    append_prefix(&seeker->bounds, search->partition, key.text);
     TRY(buffer_status(&seeker->bounds, err));
     /* Without an upper bound, a seek would walk over every deleted entry that follows. */
     char *lower = (char *)seeker->bounds.data, *upper = lower + size;

@@ -19,7 +19,6 @@
 lochan_status store_check_library(lochan_error *err);
 
 /* `partition` is NULL for a global index. */
-void store_append_prefix(struct buffer *out, const char *partition, struct bytes key);
 void store_append_entry(struct buffer *out, const char *partition, struct bytes key,
                         uint32_t number);
 
