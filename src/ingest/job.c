@@ -131,7 +131,8 @@ static lochan_status write_checkpointed(struct job *job, struct table *table,
     /* A retry must look at the checkpoint first, so it is not left to the write. */
     table->settings.conflict_retries = 0;
     table->settings.add_columns = true;
-    table->settings.missing = MISSING_NULL;
+    /* The table may have columns that the rows were read without. */
+    if (table->settings.missing != MISSING_KEEP) table->settings.missing = MISSING_NULL;
     table->checkpoint = write->checkpoint;
     lochan_status status = warm_index(job, table, err);
     /* A table without columns can have no commit. */

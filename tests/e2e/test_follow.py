@@ -42,6 +42,16 @@ def test_a_copy_equals_the_matching_rows(lochan, table, follow, table_type, layo
             assert copied == sorted(rows.values(), key=by_id)
 
 
+def test_a_copy_keeps_its_own_columns_if_told_to(lochan, table, follow, tmp_path, table_type):
+    lochan.write("upsert", table, [order(1), order(2)], "--key=id")
+    follow(f"--type={table_type}")
+    lochan.write("upsert", tmp_path / "copy", [order(1) | {"own": 5}], "--add-columns")
+    marked = [order(key, note="new") | {"_hoodie_is_deleted": key == 2} for key in (1, 2, 3)]
+    lochan.write("upsert", table, marked)
+    copied = [(row["id"], row["note"], row["own"]) for row in follow("--missing=keep")]
+    assert copied == [(1, "new", 5), (3, "new", None)]
+
+
 def test_a_copy_follows_added_columns_and_commits_only_for_news(lochan, table, follow, tmp_path):
     lochan.write("upsert", table, [order(1)], "--key=id")
     follow()

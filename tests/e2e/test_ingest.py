@@ -263,6 +263,29 @@ def test_a_signal_commits_what_was_read(lochan, stream, tmp_path):
     assert stream.rows() == rows
 
 
+def test_a_column_that_is_added_beside_the_job_is_kept(lochan, stream, tmp_path):
+    metrics = tmp_path / "lochan.prom"
+    stream.append(order(1))
+    job = lochan.start(
+        *stream.command("--missing=keep", "--commit-changes=1", "--metrics", metrics)
+    )
+    try:
+        wait_until(lambda: metrics.exists() and changes_in(metrics) == 1)
+        lochan.write("upsert", stream.table, [order(1) | {"own": 5}], "--add-columns")
+        stream.append(order(1, note="new"))
+        wait_until(lambda: changes_in(metrics) == 2)
+    finally:
+        job.terminate()
+        job.communicate()
+    assert stream.rows("note", "own") == [("new", 5)]
+
+
+def changes_in(metrics):
+    lines = metrics.read_text().splitlines()
+    (line,) = (each for each in lines if each.startswith("lochan_ingest_changes_total"))
+    return float(line.split()[-1])
+
+
 def descriptors_of(process):
     folder = Path(f"/proc/{process.pid}/fdinfo")
     return "".join(file.read_text() for file in folder.iterdir())
