@@ -361,18 +361,38 @@ lochan_status table_check_still_writable(const struct table *table, lochan_error
 
 /* ---- Refreshing ---- */
 
+static lochan_status take_property(struct table *table, const struct properties *now,
+                                   const char *key, lochan_error *err) {
+    const char *value = properties_get(now, key);
+    if (!same_text(properties_get(&table->properties, key), value))
+        TRY(properties_set(&table->properties, key, value, err));
+    if (!same_text(properties_get(&table->saved_properties, key), value))
+        TRY(properties_set(&table->saved_properties, key, value, err));
+    return LOCHAN_OK;
+}
+
+/* Whoever drops a partition withdraws the options that ask for it. By those that it was opened
+ * with, this table would build the partition again. Its own unsaved changes stay. */
+static lochan_status take_metadata_wishes(struct table *table, const struct properties *now,
+                                          lochan_error *err) {
+    for (enum option_id id = OPTION_METADATA; id < OPTION_METADATA_DROP; id++) {
+        struct option_key key = option_key(id);
+        if (same_text(properties_get(&table->properties, key.text),
+                      properties_get(&table->saved_properties, key.text)))
+            TRY(take_property(table, now, key.text, err));
+    }
+    return LOCHAN_OK;
+}
+
 static lochan_status take_metadata_lists(struct table *table, const struct properties *now,
                                          lochan_error *err) {
     static const char *const keys[] = {PROPERTY_METADATA_PARTITIONS, PROPERTY_METADATA_UNFINISHED,
                                        PROPERTY_DEFINITIONS, PROPERTY_METADATA_REBUILD,
                                        PROPERTY_METADATA_REDEFINED};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const char *value = properties_get(now, keys[i]);
-        if (!same_text(properties_get(&table->properties, keys[i]), value))
-            TRY(properties_set(&table->properties, keys[i], value, err));
-        if (!same_text(properties_get(&table->saved_properties, keys[i]), value))
-            TRY(properties_set(&table->saved_properties, keys[i], value, err));
-    }
+    if (!same_text(properties_get(&table->saved_properties, PROPERTY_METADATA_PARTITIONS),
+                   properties_get(now, PROPERTY_METADATA_PARTITIONS)))
+        TRY(take_metadata_wishes(table, now, err));
+    for (size_t i = 0; i < COUNT_OF(keys); i++) TRY(take_property(table, now, keys[i], err));
     note_metadata_table(table);
     return LOCHAN_OK;
 }
