@@ -24,7 +24,8 @@ from ray_cluster import RayCluster
 LAYOUT = ["--key=order_id", "--partition=dt", "--order-by=ts"]
 FILE_ROWS = 250_000
 STORE_BYTES = 400 << 20
-STAGES = ["reading", "shuffling", "locating", "placing", "writing", "committing"]
+STAGES = ["reading", "shuffling", "locating", "placing", "writing"]
+STAGES += ["collecting", "indexing", "committing"]
 HEADER = f"""\
 | Index | Batch rows | Driver MiB before | At its peak | One process s | Ray s | \
 {" | ".join(stage.capitalize() for stage in STAGES)} |
@@ -57,7 +58,7 @@ def measure_upsert(case: Case, loaded: Path, batch: list[Path], address: str) ->
         shutil.rmtree(table)
     found = json.loads(printed.splitlines()[-1])
     mebibytes = [found["bytes_before"] / 2**20, run.peak_bytes / 2**20]
-    seconds = [one_process.seconds, found["seconds"], *(found[stage] for stage in STAGES)]
+    seconds = [one_process.seconds, found["seconds"], *(found.get(stage, 0) for stage in STAGES)]
     return [*(f"{each:.0f}" for each in mebibytes), *(f"{each:.2f}" for each in seconds)]
 
 

@@ -82,20 +82,79 @@ static lochan_status open_shards(struct metadata_job *job, lochan_error *err) {
     return metadata_sink_add_shards(job->sink, groups, &(struct shard_range){0}, err);
 }
 
+bool entries_follow_rows(const struct entry_files *part) {
+    return partition_ops_find(part->definition.name)->follows_rows;
+}
+
+struct adoption {
+    struct storage *storage;
+    const struct drafted_entries *drafted;
+    const char *partition;
+};
+
+static lochan_status move_draft(void *argument, size_t index, lochan_error *err) {
+    const struct adoption *all = argument;
+    const struct write_stat *file = &all->drafted->files[index];
+    if (strcmp(file->partition, all->partition) != 0) return LOCHAN_OK;
+    struct arena scratch = {0};
+    const char *name = storage_join(&scratch, file->partition, file->file_name);
+    const char *from = name ? storage_join(&scratch, all->drafted->folders[index], name) : NULL,
+               *to = name ? storage_join(&scratch, METADATA_FOLDER, name) : NULL;
+    lochan_status status =
+        from && to ? storage_move(all->storage, from, to, err) : error_no_memory(err);
+    arena_release(&scratch);
+    return status;
+}
+
+/* They are listed first, so that a failure leaves none that is unknown. */
+static lochan_status adopt_drafts(const struct table *table, struct entry_batch *batch,
+                                  struct entry_files *part, const struct drafted_entries *drafted,
+                                  lochan_error *err) {
+    struct adoption all = {table->storage, drafted, part->definition.name};
+    for (size_t i = 0; i < drafted->count; i++) {
+        struct write_stat stat = drafted->files[i];
+        if (strcmp(stat.partition, all.partition) != 0) continue;
+        TRY(shard_file_keep_stat(&stat, &batch->arena, err));
+        buffer_append(&part->stats, &stat, sizeof stat);
+    }
+    TRY(buffer_status(&part->stats, err));
+    return storage_overlap(table->storage, drafted->count, move_draft, &all, err);
+}
+
 lochan_status entries_write(const struct table *table, struct entry_batch *batch,
                             struct entry_files *part, const struct table_event *event,
-                            lochan_error *err) {
+                            const struct drafted_entries *drafted, lochan_error *err) {
     const struct partition_ops *ops = partition_ops_find(part->definition.name);
     if (event->kind == EVENT_CLEAN && !ops->clean) return LOCHAN_OK;
     struct metadata_job job = job_of(table, batch, part);
+    bool adopts = job.skips_rows = drafted && ops->follows_rows;
     lochan_status status;
     TRY_OR_DONE(open_sink(&job, false, err));
     TRY_OR_DONE(open_shards(&job, err));
     TRY_OR_DONE(event->kind == EVENT_CLEAN ? ops->clean(&job, event->cleaned, err)
                                            : ops->commit(&job, event, err));
-    status = metadata_sink_finish(job.sink, part->time, &batch->arena, &part->stats, err);
-    part->needs_latest_snapshot = job.needs_latest_snapshot;
+    status = adopts ? adopt_drafts(table, batch, part, drafted, err)
+                    : metadata_sink_finish(job.sink, part->time, &batch->arena, &part->stats, err);
+    part->needs_latest_snapshot =
+        job.needs_latest_snapshot || (adopts && drafted->needs_latest_snapshot);
     part->new_source_fields = job.new_source_fields;
+done:
+    metadata_sink_close(job.sink);
+    metadata_reader_close(job.reader);
+    return error_wrap(err, status, "updating the metadata table's %s", part->definition.name);
+}
+
+lochan_status entries_pack(const struct table *table, struct entry_batch *batch,
+                           struct entry_files *part, const struct table_event *event,
+                           struct sink_parcels parcels, lochan_error *err) {
+    struct metadata_job job = job_of(table, batch, part);
+    job.is_collecting = true;
+    lochan_status status;
+    TRY_OR_DONE(open_sink(&job, false, err));
+    TRY_OR_DONE(open_shards(&job, err));
+    TRY_OR_DONE(partition_ops_find(part->definition.name)->commit(&job, event, err));
+    status = metadata_sink_pack(job.sink, parcels, err);
+    part->needs_latest_snapshot = job.needs_latest_snapshot;
 done:
     metadata_sink_close(job.sink);
     metadata_reader_close(job.reader);
@@ -110,7 +169,8 @@ lochan_status metadata_add_groups(struct metadata_job *job, const char *prefix, 
         const char *id = groups.files[i].file_id =
             arena_printf(job->arena, "%s-%04zu-0", prefix, i);
         if (!id) return error_no_memory(err);
-        TRY(metadata_create_shard(job->table, job->definition->name, id, job->time, err));
+        if (!job->is_collecting)
+            TRY(metadata_create_shard(job->table, job->definition->name, id, job->time, err));
     }
     job->needs_latest_snapshot = true;
     return metadata_sink_add_shards(job->sink, groups, out, err);

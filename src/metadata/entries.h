@@ -4,6 +4,16 @@
 
 #include "metadata/partition.h"
 
+/* The logs that other processes have written for the partitions that follow rows (drafting.h). */
+struct drafted_entries {
+    const struct write_stat *files;
+    const char *const *folders; /* one for each */
+    size_t count;
+    /* The metadata table's latest completion before they began. */
+    char horizon[INSTANT_TEXT_BYTES];
+    bool needs_latest_snapshot;
+};
+
 /* One partition's files of one instant. */
 struct entry_files {
     struct index_definition definition;
@@ -30,10 +40,18 @@ void entry_batch_release(struct entry_batch *batch);
 lochan_status entries_open(const struct table *table, const char *time, struct entry_batch *batch,
                            lochan_error *err);
 
-/* Writes the part's logs for an event. LOCHAN_NOT_FOUND if the partition has no file group. */
+bool entries_follow_rows(const struct entry_files *part);
+
+/* Writes the part's logs for an event, or moves in those of `drafted`, which may be NULL.
+ * LOCHAN_NOT_FOUND if the partition has no file group. */
 lochan_status entries_write(const struct table *table, struct entry_batch *batch,
                             struct entry_files *part, const struct table_event *event,
-                            lochan_error *err);
+                            const struct drafted_entries *drafted, lochan_error *err);
+
+/* Packs the entries of those logs instead. Nothing is written. */
+lochan_status entries_pack(const struct table *table, struct entry_batch *batch,
+                           struct entry_files *part, const struct table_event *event,
+                           struct sink_parcels parcels, lochan_error *err);
 
 /* Completes the definition of a new partition, or refuses it. Nothing is written. */
 lochan_status entries_define(const struct table *table, struct entry_batch *batch,

@@ -31,6 +31,7 @@
 struct follower {
     struct companion companion;
     struct table *table;
+    const struct drafted_entries *drafted; /* for the next commit, or NULL */
     struct entry_batch prepared;
     /* The latest completions, on either timeline, that the prepared logs took into account. */
     char data_horizon[INSTANT_TEXT_BYTES], own_horizon[INSTANT_TEXT_BYTES];
@@ -68,7 +69,8 @@ static lochan_status admit(struct companion *self, const struct locked_table *lo
 }
 
 static lochan_status write_all(struct follower *follower, const struct table *snapshot,
-                               const struct table_event *event, lochan_error *err) {
+                               const struct table_event *event,
+                               const struct drafted_entries *drafted, lochan_error *err) {
     struct entry_batch *batch = &follower->prepared;
     follower->has_begun = true;
     /* Whoever listed a partition had synced these folders first. */
@@ -76,7 +78,7 @@ static lochan_status write_all(struct follower *follower, const struct table *sn
     TRY(store_begin(snapshot, event->time, NULL, err));
     TRY(storage_sync(snapshot->storage, err));
     for (size_t i = 0; i < batch->count; i++)
-        TRY(entries_write(snapshot, batch, &batch->parts[i], event, err));
+        TRY(entries_write(snapshot, batch, &batch->parts[i], event, drafted, err));
     return LOCHAN_OK;
 }
 
@@ -93,11 +95,14 @@ static lochan_status prepare(struct companion *self, const struct table_event *e
     /* Only the holder of the lock can tell whose an instant of the same time is. */
     bool can_begin = own.count && !timeline_find_write(&own, event->time);
     latest_completion(&own, follower->own_horizon);
+    /* A partition that was built again while the drafts were made has other file groups. */
+    if (follower->drafted)
+        memcpy(follower->own_horizon, follower->drafted->horizon, sizeof follower->own_horizon);
     latest_completion(&table->timeline, follower->data_horizon);
     timeline_release(&own);
     if (status != LOCHAN_OK || !can_begin) return status;
     TRY(entries_open(table, event->time, &follower->prepared, err));
-    status = write_all(follower, table, event, err);
+    status = write_all(follower, table, event, follower->drafted, err);
     /* A partition may have been dropped or rebuilt meanwhile. If not, the fault is met again. */
     if (status != LOCHAN_NOT_FOUND && status != LOCHAN_CONFLICT && status != LOCHAN_EXISTS)
         return status;
@@ -152,7 +157,7 @@ static lochan_status write_stale_parts(struct entry_batch *batch, const struct t
         if (!part->needs_latest_snapshot) continue;
         TRY(store_remove_files(snapshot, part->definition.name, event->time, err));
         buffer_clear(&part->stats);
-        TRY(entries_write(snapshot, batch, part, event, err));
+        TRY(entries_write(snapshot, batch, part, event, NULL, err));
     }
     return LOCHAN_OK;
 }
@@ -162,7 +167,7 @@ static lochan_status write_anew(struct follower *follower, const struct table *s
     entry_batch_release(&follower->prepared);
     TRY(entries_open(snapshot, event->time, &follower->prepared, err));
     TRY(store_undo(snapshot, event->time, err));
-    return write_all(follower, snapshot, event, err);
+    return write_all(follower, snapshot, event, NULL, err);
 }
 
 /* Writes all the logs, or those that a rival has made stale, on the table as it is now. */
@@ -366,6 +371,11 @@ static const struct companion_ops follower_ops = {
     .limit_archival = limit_archival,
     .close = close_follower,
 };
+
+void metadata_offer_drafts(const struct table *table, const struct drafted_entries *drafted) {
+    struct companion *follower = companions_find(table, &follower_ops);
+    if (follower) follower_of(follower)->drafted = drafted;
+}
 
 lochan_status metadata_attach(struct table *table, lochan_error *err) {
     struct follower *follower = mem_alloc(sizeof *follower);

@@ -151,20 +151,19 @@ static bool may_change_keys(const struct table *table, const struct write_stat *
            table->layout.table_type == TABLE_MERGE_ON_READ;
 }
 
-/* Leaves in `commit` what has to be read. */
-static lochan_status narrow(struct changes_run *run, const struct table *table,
-                            struct commit_metadata *commit, lochan_error *err) {
-    struct write_stat *kept = arena_alloc(&run->arena, commit->stat_count, sizeof *kept);
+lochan_status key_changes_narrow(const struct table *table, bool watches_column,
+                                 struct arena *arena, struct commit_metadata *commit,
+                                 lochan_error *err) {
+    struct write_stat *kept = arena_alloc(arena, commit->stat_count, sizeof *kept);
     if (!kept) return error_no_memory(err);
     size_t count = 0;
     for (size_t i = 0; i < commit->stat_count; i++) {
         const struct write_stat *stat = &commit->stats[i];
-        if (*stat->file_name && (run->listener->watched || may_change_keys(table, stat)))
+        if (*stat->file_name && (watches_column || may_change_keys(table, stat)))
             kept[count++] = *stat;
     }
     commit->stats = kept;
     commit->stat_count = count;
-    if (is_operation(commit, "CLUSTER")) commit->replaced_count = 0;
     return LOCHAN_OK;
 }
 
@@ -176,7 +175,8 @@ lochan_status key_changes_of_commit(const struct table *table, const char *insta
     struct commit_metadata narrowed = *commit;
     const struct field *schema = table->schema;
     lochan_status status;
-    TRY_OR_DONE(narrow(&run, table, &narrowed, err));
+    TRY_OR_DONE(key_changes_narrow(table, listener->watched != NULL, &run.arena, &narrowed, err));
+    if (is_operation(commit, "CLUSTER")) narrowed.replaced_count = 0;
     TRY_OR_DONE(
         group_changes_find(table, instant, completion, &narrowed, &run.arena, &run.groups, err));
     /* A pending commit may add and widen columns. */

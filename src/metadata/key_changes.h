@@ -44,6 +44,11 @@ lochan_status key_changes_of_commit(const struct table *table, const char *insta
                                     const char *completion, const struct commit_metadata *commit,
                                     const struct key_listener *listener, lochan_error *err);
 
+/* Leaves in `commit` the files that have to be read for that. */
+lochan_status key_changes_narrow(const struct table *table, bool watches_column,
+                                 struct arena *arena, struct commit_metadata *commit,
+                                 lochan_error *err);
+
 /* Every live key of these slices, as additions. */
 lochan_status key_changes_of_slices(const struct table *table, struct slice_list slices,
                                     const struct key_listener *listener, lochan_error *err);

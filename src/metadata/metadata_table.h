@@ -9,6 +9,11 @@
  * is refused if it has a partition that lochan cannot maintain. companions_close undoes this. */
 lochan_status metadata_attach(struct table *table, lochan_error *err);
 
+struct drafted_entries;
+
+/* Has the next commit use these (drafting.h), which are borrowed until NULL is offered. */
+void metadata_offer_drafts(const struct table *table, const struct drafted_entries *drafted);
+
 /* Builds the partitions that the table's options or its index ask for and that it lacks, and those
  * that a restore or rollback took away. Reloads the table if there are any. The caller does not
  * hold the lock. A dry run does nothing. */

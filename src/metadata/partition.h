@@ -25,6 +25,9 @@ struct metadata_job {
     /* The same for every partition's job of one commit: NULL at first, and for what one kind
      * works out and another needs, such as the statistics of the new files. Lives in `arena`. */
     void **shared_statistics;
+    /* For a kind that `follows_rows`. Either other processes have read the rows, and the job only
+     * checks the event and adds groups; or it is one of theirs, and its groups are only named. */
+    bool skips_rows, is_collecting;
     /* Set this if the entries are right only as long as no rival commits first. If one does, the
      * function is called again under the table's lock, with the table as it is then. */
     bool needs_latest_snapshot;
@@ -36,6 +39,7 @@ struct partition_ops {
     const char *name;           /* of the partition; or, if it ends in `_`, how such names begin */
     const char *file_id_prefix; /* "col-stats"; NULL for the name with `-` in the place of `_` */
     const char *needs;          /* a partition without which this one is dropped too, or NULL */
+    bool follows_rows; /* it has an entry for each, and a file group's need no other group's */
 
     /* The switches that ask for a partition (hoodie.metadata.*.enable, .index.secondary.column and
      * .index.drop) are the metadata table's; any other option of a kind is the kind's own. A new

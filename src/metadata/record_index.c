@@ -171,6 +171,7 @@ static lochan_status record_commit(struct recorder *recorder, const struct table
         TRY(add_partition(recorder, commit->stats[i].partition, (struct slice_list){0}, err));
     for (size_t i = 0; i < commit->replaced_count; i++)
         TRY(add_partition(recorder, commit->replaced[i].partition, (struct slice_list){0}, err));
+    if (job->skips_rows) return LOCHAN_OK;
     if (event->kind == EVENT_WRITE && !has_looked(job))
         TRY(repeat_check_open(job, commit, &recorder->repeats, err));
     TRY(key_changes_of_commit(job->table, event->time, NULL, commit,
@@ -190,6 +191,7 @@ static lochan_status follow_commit(struct metadata_job *job, const struct table_
 
 const struct partition_ops record_index_ops = {
     .name = RECORD_INDEX_PARTITION,
+    .follows_rows = true,
     .define = define,
     .build = build,
     .commit = follow_commit,

@@ -166,6 +166,7 @@ static lochan_status check_column(const struct metadata_job *job,
 static lochan_status follow_write(struct metadata_job *job, const struct table_event *event,
                                   lochan_error *err) {
     TRY(check_column(job, event->commit, err));
+    if (job->skips_rows) return LOCHAN_OK;
     struct watched_column column = watch(job->table, job->definition);
     return key_changes_of_commit(job->table, event->time, NULL, event->commit,
                                  &(struct key_listener){record_entries, job->sink, &column}, err);
@@ -184,6 +185,7 @@ static lochan_status follow_commit(struct metadata_job *job, const struct table_
 const struct partition_ops secondary_index_ops = {
     .name = SECONDARY_PREFIX,
     .needs = RECORD_INDEX_PARTITION,
+    .follows_rows = true,
     .define = define,
     .build = build,
     .commit = follow_commit,

@@ -20,7 +20,9 @@ static lochan_status create_with_token(struct shard_file *file, const char *toke
                      ? arena_printf(arena, "%s_%s_%s.hfile", file->file_id, token, file->instant)
                      : arena_printf(arena, ".%s_%s.log.1_%s", file->file_id, file->instant, token);
     if (!file->name) return error_no_memory(err);
-    const char *path = arena_printf(arena, METADATA_FOLDER "/%s/%s", file->partition, file->name);
+    const char *path =
+        arena_printf(arena, "%s/%s/%s", file->draft_folder ? file->draft_folder : METADATA_FOLDER,
+                     file->partition, file->name);
     file->schema = metadata_schema_json(file->table->layout.version, true, arena);
     if (!path || !file->schema) return error_no_memory(err);
     TRY(storage_create(file->table->storage, path, &file->file, err));

@@ -13,6 +13,7 @@ struct shard_file {
     /* Set by the caller, and borrowed. The rest starts zeroed. */
     const struct table *table;
     const char *partition, *file_id, *instant;
+    const char *draft_folder; /* takes the place of the metadata table's, or is NULL */
     bool is_base;
     uint64_t expected_entries;
 

@@ -5,6 +5,7 @@
 
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "metadata/repeats.h"
@@ -22,6 +23,7 @@ enum {
 
 struct shard {
     const char *file_id, *previous_instant;
+    uint64_t turn; /* picks its parcel: those of a range have turns that follow each other */
     struct buffer packed;
     size_t packed_count;
     struct buffer runs; /* struct run */
@@ -37,6 +39,7 @@ struct metadata_sink {
     struct arena arena;
     struct buffer shards; /* struct shard */
     struct shard_range first_range;
+    struct name_set unpacked_ids; /* numbered as the shards */
     struct name_set shared_values;
     size_t shared_bytes;
     uint64_t waiting_bytes, spilling_bytes;
@@ -80,6 +83,7 @@ void metadata_sink_close(struct metadata_sink *sink) {
     }
     if (sink->scratch >= 0) (void)close(sink->scratch);
     buffer_release(&sink->shards);
+    name_set_release(&sink->unpacked_ids);
     name_set_release(&sink->shared_values);
     arena_release(&sink->arena);
     pthread_cond_destroy(&sink->spill_ended);
@@ -88,8 +92,8 @@ void metadata_sink_close(struct metadata_sink *sink) {
 }
 
 static lochan_status add_shard(struct metadata_sink *sink, const struct file_slice *group,
-                               lochan_error *err) {
-    struct shard shard = {.file_id = arena_strdup(&sink->arena, group->file_id)};
+                               uint64_t turn, lochan_error *err) {
+    struct shard shard = {.file_id = arena_strdup(&sink->arena, group->file_id), .turn = turn};
     if (group->instant) shard.previous_instant = arena_strdup(&sink->arena, group->instant);
     if (!shard.file_id || (group->instant && !shard.previous_instant)) return error_no_memory(err);
     buffer_append(&sink->shards, &shard, sizeof shard);
@@ -101,8 +105,9 @@ lochan_status metadata_sink_add_shards(struct metadata_sink *sink, struct slice_
     pthread_mutex_lock(&sink->mutex);
     struct shard_range range = {shard_count(sink), groups.count};
     lochan_status status = LOCHAN_OK;
+    uint64_t turn = groups.count ? hash_bytes(bytes_of(groups.files[0].file_id)) >> 1 : 0;
     for (size_t i = 0; i < groups.count && status == LOCHAN_OK; i++)
-        status = add_shard(sink, &groups.files[i], err);
+        status = add_shard(sink, &groups.files[i], turn + i, err);
     if (status == LOCHAN_OK && !range.first) sink->first_range = range;
     pthread_mutex_unlock(&sink->mutex);
     if (out) *out = range;
@@ -167,20 +172,25 @@ static lochan_status share_value(struct metadata_sink *sink, struct run_entry *e
     return LOCHAN_OK;
 }
 
+static lochan_status add_entry(struct metadata_sink *sink, struct shard *shard,
+                               const struct run_entry *entry, lochan_error *err) {
+    uint64_t before = shard_bytes(shard);
+    run_append(&shard->packed, entry);
+    TRY(buffer_status(&shard->packed, err));
+    shard->packed_count++;
+    shard->entry_count++;
+    sink->waiting_bytes += shard_bytes(shard) - before;
+    return LOCHAN_OK;
+}
+
 static lochan_status pack_keys(struct metadata_sink *sink, const struct bytes *keys,
                                const size_t *shards, size_t count, struct bytes value,
                                lochan_error *err) {
     struct run_entry entry = {.value = value};
     if (value.size && count >= LEAST_SHARING_KEYS) TRY(share_value(sink, &entry, err));
     for (size_t i = 0; i < count; i++) {
-        struct shard *shard = shard_at(sink, shards[i]);
-        uint64_t before = shard_bytes(shard);
         entry.key = keys[i];
-        run_append(&shard->packed, &entry);
-        TRY(buffer_status(&shard->packed, err));
-        shard->packed_count++;
-        shard->entry_count++;
-        sink->waiting_bytes += shard_bytes(shard) - before;
+        TRY(add_entry(sink, shard_at(sink, shards[i]), &entry, err));
     }
     return make_room(sink, err);
 }
@@ -244,14 +254,30 @@ lochan_status metadata_sink_put(struct metadata_sink *sink, struct shard_range s
 
 /* ---- Writing ---- */
 
-/* One shard's sorted entries on their way into its file, with those of one key made one. */
+/* One shard's sorted entries on their way into its file or a section, with those of one key made
+ * one. */
 struct outflow {
     const struct metadata_sink *sink;
     struct shard_file file;
     struct run_merge *merge;
     struct buffer key, value; /* no value if the key is only deleted */
     const struct metadata_decoder *decoder;
+    struct buffer section;
+    struct name_set section_values;
 };
+
+/* An empty value deletes the key. */
+typedef lochan_status outlet(struct outflow *flow, struct bytes key, struct bytes value,
+                             lochan_error *err);
+
+static void outflow_release(struct outflow *flow) {
+    run_merge_close(flow->merge);
+    shard_file_close(&flow->file);
+    buffer_release(&flow->key);
+    buffer_release(&flow->value);
+    buffer_release(&flow->section);
+    name_set_release(&flow->section_values);
+}
 
 static lochan_status merge_value(struct outflow *flow, struct bytes value, lochan_error *err) {
     struct arena scratch = {0};
@@ -288,8 +314,12 @@ static lochan_status add_value(struct outflow *flow, const struct run_entry *ent
     return buffer_status(&flow->value, err);
 }
 
-static lochan_status write_entries(struct outflow *flow, lochan_error *err) {
+static lochan_status drain(struct outflow *flow, const struct shard *shard, outlet *put,
+                           lochan_error *err) {
     const struct run_entry *entry;
+    TRY(run_merge_open(flow->sink->scratch, BUFFER_ITEMS(&shard->runs, struct run),
+                       BUFFER_COUNT(&shard->runs, struct run), buffer_bytes(&shard->packed),
+                       shard->packed_count, &flow->merge, err));
     TRY(run_merge_next(flow->merge, &entry, err));
     while (entry) {
         flow->key.size = flow->value.size = 0;
@@ -300,10 +330,15 @@ static lochan_status write_entries(struct outflow *flow, lochan_error *err) {
             TRY(add_value(flow, entry, err));
             TRY(run_merge_next(flow->merge, &entry, err));
         } while (entry && bytes_equal(entry->key, key));
-        TRY(flow->value.size ? shard_file_put(&flow->file, key, buffer_bytes(&flow->value), err)
-                             : shard_file_delete(&flow->file, key, err));
+        TRY(put(flow, key, buffer_bytes(&flow->value), err));
     }
     return LOCHAN_OK;
+}
+
+static lochan_status put_in_file(struct outflow *flow, struct bytes key, struct bytes value,
+                                 lochan_error *err) {
+    return value.size ? shard_file_put(&flow->file, key, value, err)
+                      : shard_file_delete(&flow->file, key, err);
 }
 
 static lochan_status write_shard(void *argument, size_t index, lochan_error *err) {
@@ -315,25 +350,20 @@ static lochan_status write_shard(void *argument, size_t index, lochan_error *err
                             .partition = sink->options.partition,
                             .file_id = shard->file_id,
                             .instant = sink->instant,
+                            .draft_folder = sink->options.draft_folder,
                             .is_base = sink->options.writes_base_files,
                             .expected_entries = shard->entry_count},
                            .merge = NULL};
     lochan_status status;
-    TRY_OR_DONE(run_merge_open(sink->scratch, BUFFER_ITEMS(&shard->runs, struct run),
-                               BUFFER_COUNT(&shard->runs, struct run), buffer_bytes(&shard->packed),
-                               shard->packed_count, &flow.merge, err));
     TRY_OR_DONE(shard_file_create(&flow.file, err));
-    TRY_OR_DONE(write_entries(&flow, err));
+    TRY_OR_DONE(drain(&flow, shard, put_in_file, err));
     TRY_OR_DONE(shard_file_finish(&flow.file, &shard->stat, err));
     shard->stat.previous_instant = shard->previous_instant;
     pthread_mutex_lock(&sink->mutex);
     status = shard_file_keep_stat(&shard->stat, sink->stats_arena, err);
     pthread_mutex_unlock(&sink->mutex);
 done:
-    run_merge_close(flow.merge);
-    shard_file_close(&flow.file);
-    buffer_release(&flow.key);
-    buffer_release(&flow.value);
+    outflow_release(&flow);
     buffer_release(&shard->packed);
     return status;
 }
@@ -350,4 +380,111 @@ lochan_status metadata_sink_finish(struct metadata_sink *sink, const char *insta
         if (shard_at(sink, i)->entry_count)
             buffer_append(stats, &shard_at(sink, i)->stat, sizeof(struct write_stat));
     return buffer_status(stats, err);
+}
+
+/* ---- Sections ----
+ *
+ * A section is its four members, each after its size. An entry is its key, likewise, and the number
+ * of its value among those of the section; the value itself follows its first mention. */
+
+static void append_sized(struct buffer *out, struct bytes bytes) {
+    buffer_append_varint(out, bytes.size);
+    buffer_append_bytes(out, bytes);
+}
+
+static struct bytes take_sized(struct cursor *in) { return cursor_take(in, cursor_varint(in)); }
+
+static lochan_status put_in_section(struct outflow *flow, struct bytes key, struct bytes value,
+                                    lochan_error *err) {
+    size_t known = name_set_count(&flow->section_values);
+    uint32_t number;
+    TRY(name_set_add(&flow->section_values, value, &number, err));
+    append_sized(&flow->section, key);
+    buffer_append_varint(&flow->section, number);
+    if (number == known) append_sized(&flow->section, value);
+    return buffer_status(&flow->section, err);
+}
+
+static lochan_status pack_shard(const struct metadata_sink *sink, struct shard *shard,
+                                struct buffer *parcel, lochan_error *err) {
+    struct outflow flow = {.sink = sink};
+    flow.file.schema = metadata_schema_json(sink->table->layout.version, true, &flow.file.arena);
+    lochan_status status =
+        flow.file.schema ? drain(&flow, shard, put_in_section, err) : error_no_memory(err);
+    append_sized(parcel, bytes_of(sink->options.partition));
+    append_sized(parcel, bytes_of(shard->file_id));
+    append_sized(parcel, bytes_of(shard->previous_instant ? shard->previous_instant : ""));
+    append_sized(parcel, buffer_bytes(&flow.section));
+    outflow_release(&flow);
+    buffer_release(&shard->packed);
+    return status;
+}
+
+lochan_status metadata_sink_pack(struct metadata_sink *sink, struct sink_parcels parcels,
+                                 lochan_error *err) {
+    for (size_t i = 0; i < shard_count(sink); i++) {
+        struct shard *shard = shard_at(sink, i);
+        if (shard->entry_count)
+            TRY(pack_shard(sink, shard, &parcels.items[shard->turn % parcels.count], err));
+    }
+    return LOCHAN_OK;
+}
+
+static lochan_status bad_section(lochan_error *err) {
+    return error_set(err, LOCHAN_USAGE, "a parcel holds no entries of the metadata table");
+}
+
+lochan_status sink_section_take(struct cursor *parcel, struct sink_section *out,
+                                lochan_error *err) {
+    out->partition = take_sized(parcel);
+    out->file_id = take_sized(parcel);
+    out->previous_instant = take_sized(parcel);
+    out->entries = take_sized(parcel);
+    return parcel->failed ? bad_section(err) : LOCHAN_OK;
+}
+
+static lochan_status find_shard(struct metadata_sink *sink, const struct sink_section *section,
+                                uint32_t *number, lochan_error *err) {
+    TRY(name_set_add(&sink->unpacked_ids, section->file_id, number, err));
+    if (*number < shard_count(sink)) return LOCHAN_OK;
+    const char *previous = arena_text(&sink->arena, section->previous_instant);
+    if (!previous) return error_no_memory(err);
+    struct file_slice group = {.file_id =
+                                   (const char *)name_set_get(&sink->unpacked_ids, *number).data,
+                               .instant = *previous ? previous : NULL};
+    return add_shard(sink, &group, 0, err);
+}
+
+/* `values` gets a struct run_entry for each value of the section. The mutex is held. */
+static lochan_status unpack_entry(struct metadata_sink *sink, struct shard *shard,
+                                  struct cursor *in, struct buffer *values, lochan_error *err) {
+    struct bytes key = take_sized(in);
+    uint64_t number = cursor_varint(in), known = BUFFER_COUNT(values, struct run_entry);
+    struct run_entry entry = {.value = number == known ? take_sized(in) : (struct bytes){0}};
+    if (in->failed || number > known || !key.size || key.size > HFILE_LONGEST_KEY_BYTES ||
+        entry.value.size > LARGEST_VALUE_BYTES)
+        return bad_section(err);
+    if (number == known) {
+        if (entry.value.size) TRY(share_value(sink, &entry, err));
+        buffer_append(values, &entry, sizeof entry);
+        TRY(buffer_status(values, err));
+    }
+    entry = BUFFER_ITEMS(values, struct run_entry)[number];
+    entry.key = key;
+    TRY(add_entry(sink, shard, &entry, err));
+    return make_room(sink, err);
+}
+
+lochan_status metadata_sink_unpack(struct metadata_sink *sink, const struct sink_section *section,
+                                   lochan_error *err) {
+    struct buffer values = {0};
+    uint32_t number;
+    pthread_mutex_lock(&sink->mutex);
+    lochan_status status = find_shard(sink, section, &number, err);
+    for (struct cursor in = cursor_over(section->entries); in.left && status == LOCHAN_OK;)
+        status = unpack_entry(sink, shard_at(sink, number), &in, &values, err);
+    sink->has_lost_entries |= status != LOCHAN_OK;
+    pthread_mutex_unlock(&sink->mutex);
+    buffer_release(&values);
+    return status;
 }

@@ -8,6 +8,7 @@
 #ifndef LOCHAN_METADATA_SINK_H
 #define LOCHAN_METADATA_SINK_H
 
+#include "base/cursor.h"
 #include "metadata/keys.h"
 #include "metadata/record.h"
 #include "table/file_view.h"
@@ -17,8 +18,9 @@ struct metadata_sink;
 struct metadata_sink_options {
     const char *partition; /* such as "record_index" */
     enum metadata_sharding sharding;
-    bool writes_base_files; /* and not logs; deletions then come to nothing */
-    uint64_t memory_bytes;  /* beyond which it spills; 0 for a quarter of the table's setting */
+    bool writes_base_files;   /* and not logs; deletions then come to nothing */
+    uint64_t memory_bytes;    /* beyond which it spills; 0 for a quarter of the table's setting */
+    const char *draft_folder; /* takes the place of the metadata table's, or is NULL; borrowed */
 };
 
 /* `table` is the data table, whose storage and pool are used; it is borrowed until the sink is
@@ -54,5 +56,26 @@ static inline lochan_status metadata_sink_delete(struct metadata_sink *sink,
  * with text in `arena`. They are durable after storage_sync. It can be called once. */
 lochan_status metadata_sink_finish(struct metadata_sink *sink, const char *instant,
                                    struct arena *arena, struct buffer *stats, lochan_error *err);
+
+/* ---- Passing entries to the sinks of other processes ---- */
+
+struct sink_parcels {
+    struct buffer *items;
+    size_t count;
+};
+
+/* In place of metadata_sink_finish: appends a section for each shard that has entries. Which parcel
+ * takes it depends only on the shard's range. The caller checks the parcels. */
+lochan_status metadata_sink_pack(struct metadata_sink *sink, struct sink_parcels parcels,
+                                 lochan_error *err);
+
+struct sink_section {
+    struct bytes partition, file_id, previous_instant, entries;
+};
+
+lochan_status sink_section_take(struct cursor *parcel, struct sink_section *out, lochan_error *err);
+/* For a sink that gets all its shards and entries this way, from one thread. */
+lochan_status metadata_sink_unpack(struct metadata_sink *sink, const struct sink_section *section,
+                                   lochan_error *err);
 
 #endif

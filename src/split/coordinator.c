@@ -146,6 +146,8 @@ const char *split_stage(const struct split *split) {
         [TASK_LOCATE] = "locating",
         [TASK_DEAL] = "placing",
         [TASK_WRITE] = "writing",
+        [TASK_COLLECT] = "collecting",
+        [TASK_INDEX] = "indexing",
         [TASK_COMPACT] = "compaction",
         [TASK_SCAN] = "scanning",
     };

@@ -13,6 +13,8 @@ enum task_kind {
     TASK_LOCATE,
     TASK_DEAL,
     TASK_WRITE,
+    TASK_COLLECT,
+    TASK_INDEX,
     TASK_COMPACT,
     TASK_SCAN,
 };

@@ -115,19 +115,6 @@ static lochan_status stage_shard(const struct worker *worker, const struct write
     return stage_rows(worker->table, shape, &(struct row_source *){&shard.source}, 1, out, err);
 }
 
-/* A worker that sees an empty folder in the table's place would take every key for new. */
-static lochan_status complete_timeline(struct table *table, lochan_error *err) {
-    if (!table->exists) return LOCHAN_OK;
-    bool is_there;
-    TRY(storage_has_folder(table->storage, table->layout.timeline_folder, &is_there, err));
-    if (!is_there)
-        return error_set(err, LOCHAN_REFUSED,
-                         "this worker finds no table at %s; all must reach it under that name",
-                         storage_location(table->storage));
-    TRY(timeline_note_groups(table->storage, &table->timeline, err));
-    return timeline_note_listed_files(table->storage, &table->timeline, 1, err);
-}
-
 static bool is_marked(const struct file_plan *file) {
     return file->holds_keys || file->edits.count || file->funnel_depth != FUNNEL_OUTSIDE;
 }
@@ -180,7 +167,7 @@ lochan_status locate_run(struct worker *worker, lochan_error *err) {
     lochan_status status;
     TRY_OR_DONE(columns_take_shape(worker, &shape, err));
     struct rehearsal planning = {.index = &index, .may_append = message_take_number(&worker->in)};
-    TRY_OR_DONE(complete_timeline(table, err));
+    TRY_OR_DONE(worker_complete_timeline(worker, err));
     TRY_OR_DONE(index_open(table, table->settings.index, &index, err));
     TRY_OR_DONE(stage_shard(worker, &shape, &staged, err));
     TRY_OR_DONE(plan_rows(table, &staged, &planning, &plan, err));

@@ -47,6 +47,20 @@ lochan_status worker_check_parcels(struct worker *worker, lochan_error *err) {
     return message_status(&worker->in, err);
 }
 
+/* A worker that sees an empty folder in the table's place would take every key for new. */
+lochan_status worker_complete_timeline(const struct worker *worker, lochan_error *err) {
+    struct table *table = worker->table;
+    if (!table->exists) return LOCHAN_OK;
+    bool is_there;
+    TRY(storage_has_folder(table->storage, table->layout.timeline_folder, &is_there, err));
+    if (!is_there)
+        return error_set(err, LOCHAN_REFUSED,
+                         "this worker finds no table at %s; all must reach it under that name",
+                         storage_location(table->storage));
+    TRY(timeline_note_groups(table->storage, &table->timeline, err));
+    return timeline_note_listed_files(table->storage, &table->timeline, 1, err);
+}
+
 static void keep_warning(void *warnings, const char *message) {
     message_put_text(warnings, message);
 }
@@ -55,14 +69,15 @@ static lochan_status run_kind(struct worker *worker, lochan_error *err) {
     static task_function *const functions[] = {
         [TASK_SURVEY] = survey_run,      [TASK_ROUTE] = route_run,
         [TASK_LOCATE] = locate_run,      [TASK_DEAL] = deal_run,
-        [TASK_WRITE] = write_groups_run, [TASK_COMPACT] = compaction_run,
+        [TASK_WRITE] = write_groups_run, [TASK_COLLECT] = collect_run,
+        [TASK_INDEX] = index_logs_run,   [TASK_COMPACT] = compaction_run,
     };
     struct context *context = worker->table->context;
     context->on_warning = keep_warning;
     context->warning_user = &worker->warnings;
     lochan_status status = functions[worker->kind](worker, err);
     context->on_warning = NULL;
-    if (worker->kind == TASK_LOCATE || worker->kind == TASK_WRITE)
+    if (worker->kind == TASK_LOCATE || worker->kind == TASK_WRITE || worker->kind == TASK_COLLECT)
         status = write_blame_snapshot(worker->table, status, err);
     TRY(status);
     TRY(message_status(&worker->in, err));

@@ -53,8 +53,12 @@ static inline struct cursor worker_parcel(const struct worker *worker, size_t in
     return cursor_over((struct bytes){worker->parcels[index].data, worker->parcels[index].size});
 }
 
+/* For a task that lists file groups: adds what the image of the timeline lacks. */
+lochan_status worker_complete_timeline(const struct worker *worker, lochan_error *err);
+
 /* Each reads `in`, appends to `body` and fills the outputs; worker_run checks all three. */
 typedef lochan_status task_function(struct worker *worker, lochan_error *err);
-task_function survey_run, route_run, locate_run, deal_run, write_groups_run, compaction_run;
+task_function survey_run, route_run, locate_run, deal_run, write_groups_run, collect_run,
+    index_logs_run, compaction_run;
 
 #endif

@@ -1,20 +1,23 @@
-/* The steps of a write, spread over five rounds:
+/* The steps of a write, spread over rounds:
  *
  *   survey   for each part: stages its rows, to check them and to size up their partitions
  *   route    for each part: sends each row to the shard of its key
  *   locate   for each shard: plans its rows, and packs those that win into sections
  *   deal     for each shard: passes each section to the writer that the coordinator has chosen
  *   write    for each writer: runs the write's own tasks on its file groups, as drafts
+ *   collect  for some of those files: sends their index entries to the tasks of the next round
+ *   index    for some file groups of a record or secondary index: writes their logs, as drafts
  *
  * A key is in one shard and all shards are planned on one snapshot, so together their plans are the
  * plan of one process. The coordinator merges what they say of files and partitions, which is all
- * that its commit needs. After a conflict the last three rounds are repeated. */
+ * that its commit needs. After a conflict the rounds from `locate` on are repeated. */
 #include "split/write.h"
 
 #include <stdio.h>
 
 #include "base/system.h"
 #include "index/key_rule.h"
+#include "metadata/metadata_table.h"
 #include "scan/state.h"
 #include "service/compact.h"
 #include "service/trigger.h"
@@ -43,6 +46,7 @@ static void end_attempt(struct split_write *write) {
     buffer_release(&attempt->sections);
     buffer_release(&attempt->located);
     drafted_release(&attempt->files);
+    drafted_release(&attempt->index_logs.files);
     write_plan_release(&attempt->plan);
     *attempt = (struct attempt){0};
 }
@@ -87,17 +91,26 @@ static lochan_status begin_writing(struct split_write *write, lochan_error *err)
     return write_groups_start(write, err);
 }
 
+static lochan_status publish_files(struct split_write *write, lochan_error *err) {
+    const struct table *table = write->split.table;
+    struct attempt *attempt = &write->attempt;
+    TRY(table_schema_json(table, write->shape.table_schema, false, &attempt->files.arena,
+                          &attempt->schema_json, err));
+    TRY(drafted_publish(&attempt->files, table, attempt->transaction, err));
+    return collect_start(write, err);
+}
+
 static lochan_status commit(struct split_write *write, lochan_error *err) {
     const struct table *table = write->split.table;
     struct attempt *attempt = &write->attempt;
-    const char *schema_json;
-    TRY(table_schema_json(table, write->shape.table_schema, false, &attempt->files.arena,
-                          &schema_json, err));
     (void)snprintf(write->result->instant, sizeof write->result->instant, "%s",
                    transaction_instant(attempt->transaction));
-    TRY(drafted_publish(&attempt->files, table, attempt->transaction, err));
-    TRY(execute_commit(table, &attempt->plan, &attempt->files.stats, schema_json,
-                       attempt->transaction, write->result, err));
+    metadata_offer_drafts(table, index_logs_drafted(&attempt->index_logs));
+    lochan_status status =
+        execute_commit(table, &attempt->plan, &attempt->files.stats, attempt->schema_json,
+                       attempt->transaction, write->result, err);
+    metadata_offer_drafts(table, NULL);
+    TRY(status);
     write->split.is_finished = true;
     end_attempt(write);
     return LOCHAN_OK;
@@ -107,8 +120,13 @@ static lochan_status continue_attempt(struct split_write *write, lochan_error *e
     const struct split *split = &write->split;
     if (split->conflict.status != LOCHAN_OK)
         return error_set(err, LOCHAN_CONFLICT, "%s", split->conflict.message);
-    if (split->kind == TASK_LOCATE) return act_on_plan(write, err);
-    return split->kind == TASK_DEAL ? begin_writing(write, err) : commit(write, err);
+    switch (split->kind) {
+    case TASK_LOCATE: return act_on_plan(write, err);
+    case TASK_DEAL: return begin_writing(write, err);
+    case TASK_WRITE: return publish_files(write, err);
+    case TASK_COLLECT: return index_logs_start(write, err);
+    default: return commit(write, err);
+    }
 }
 
 static lochan_status continue_or_retry(struct split_write *write, lochan_error *err) {
@@ -145,6 +163,8 @@ static lochan_status accept_result(struct split *split, size_t task, struct curs
     case TASK_SURVEY: return survey_accept(write, task, body, err);
     case TASK_LOCATE: return locate_accept(write, task, body, err);
     case TASK_WRITE: return drafted_accept(&write->attempt.files, body, err);
+    case TASK_COLLECT: return collect_accept(write, body, err);
+    case TASK_INDEX: return index_logs_accept(write, body, err);
     default: return LOCHAN_OK;
     }
 }

@@ -1,5 +1,5 @@
-/* The last round of a write. A writer's sections and files make a plan of their own, which is cut
- * into tasks and run on its threads just as a whole write's is. */
+/* The round that writes data files. A writer's sections and files make a plan of their own, which
+ * is cut into tasks and run on its threads just as a whole write's is. */
 #include <stdlib.h>
 
 #include "split/sections.h"

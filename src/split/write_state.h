@@ -2,6 +2,7 @@
 #ifndef LOCHAN_SPLIT_WRITE_STATE_H
 #define LOCHAN_SPLIT_WRITE_STATE_H
 
+#include "metadata/entries.h"
 #include "split/columns.h"
 #include "split/drafted.h"
 #include "write/plan.h"
@@ -30,6 +31,15 @@ struct section {
     uint64_t size_bytes;
 };
 
+/* What the last two rounds make. */
+struct index_logs {
+    size_t task_count;   /* of the last: each task before it makes as many parcels */
+    size_t first_parcel; /* of those */
+    bool is_declined;    /* the commit gets no drafts */
+    struct drafted files;
+    struct drafted_entries entries;
+};
+
 /* All that is made anew after a conflict. A zeroed attempt is safe to release. */
 struct attempt {
     double started;
@@ -38,10 +48,12 @@ struct attempt {
     struct buffer located;  /* size_t: the parcel of each shard */
     struct buffer writers;  /* struct writer */
     struct transaction *transaction;
+    const char *schema_json; /* of the commit */
     struct drafted files;
+    struct index_logs index_logs;
 };
 
-/* A task of the last round. */
+/* A task of the round that writes data files. */
 struct writer {
     struct buffer files;   /* const struct file_plan * */
     struct buffer parcels; /* size_t */
@@ -72,12 +84,17 @@ void split_write_start_round(struct split_write *write, enum task_kind kind);
 
 /* Each starts the round of its name. */
 typedef lochan_status round_function(struct split_write *write, lochan_error *err);
-round_function survey_start, route_start, locate_start, deal_start, write_groups_start;
+round_function survey_start, route_start, locate_start, deal_start, write_groups_start,
+    collect_start, index_logs_start;
 
 lochan_status survey_accept(struct split_write *write, size_t part, struct cursor *body,
                             lochan_error *err);
 lochan_status locate_accept(struct split_write *write, size_t shard, struct cursor *body,
                             lochan_error *err);
+lochan_status collect_accept(struct split_write *write, struct cursor *body, lochan_error *err);
+lochan_status index_logs_accept(struct split_write *write, struct cursor *body, lochan_error *err);
+/* After the last round; NULL if the commit must read the keys itself, or has none to read. */
+const struct drafted_entries *index_logs_drafted(struct index_logs *logs);
 
 /* Gives every section and every file that may change to a writer. */
 lochan_status place_sections(struct split_write *write, lochan_error *err);

@@ -36,11 +36,12 @@ class Runner:
     """Runs tasks in any order, some of them twice, and the last ones again after the end.
 
     `before` maps a stage to a function that is called once, before that stage's tasks run.
+    `after` does likewise, each time that they have.
     """
 
-    def __init__(self, seed=0, before=None):
+    def __init__(self, seed=0, before=None, after=None):
         self.rng = random.Random(seed)
-        self.before = dict(before or {})
+        self.before, self.after = dict(before or {}), dict(after or {})
         self.rounds = []
         self._last_runs = []
 
@@ -53,6 +54,7 @@ class Runner:
                 self._last_runs = []
                 for task in self.rng.sample(tasks, len(tasks)):
                     self._run(split, task, parts, parcels)
+                self.after.get(split.stage, lambda: None)()
         return split.report
 
     def _run(self, split, task, parts, parcels):

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from command import ROOT, THOROUGH, TIMEOUT_SECONDS
+from metadata_audit import audit
 from python_examples import blocks_of
 from ray_cluster import NODES, RayCluster, connect
 from s3_server import client_environment
@@ -85,11 +86,16 @@ def files_of(minio):
 
 @pytest.fixture
 def spark_rows(spark, minio, tmp_path):
-    """Without its metadata table, Spark reads whatever files lie in the folders."""
+    """Without its metadata table, Spark reads whatever files lie in the folders.
 
-    def read(location):
+    It also holds a record index against the rows.
+    """
+
+    def read(location, audits=True):
         if isinstance(location, str):
             location = minio.download(location, tmp_path / "downloaded")
+        if audits and (location / ".hoodie/metadata/record_index").exists():
+            assert audit(spark, location) == []
         return in_order(spark.read(location, {"hoodie.metadata.enable": "false"}))
 
     return read
@@ -159,17 +165,25 @@ def test_spark_goes_on_writing_beside_a_stragglers_drafts(ray, spark, table, spa
 
 
 def dying_once(folder):
-    """A stand-in for the task function. The first worker to write a file is killed as it does."""
+    """A stand-in for the task function. The first worker to write a file is killed as it does, and
+    the first to write logs of an index when it has.
+    """
+
+    def die_once(name):
+        if not (folder / name).exists():
+            (folder / name).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
 
     def die_while_writing(stage, done, total):
-        if stage == "writing" and not (folder / "killed").exists():
-            (folder / "killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+        if stage == "writing":
+            die_once("killed")
 
     def run(description, threads, block_count, *inputs):
         request = Request(General, {"threads": threads, "progress": die_while_writing})
         part = sources_of(inputs[:block_count]) or None
         result, *parcels = _native.task_run(request, description, part, inputs[block_count:])
+        if sys.modules["ray"].get_runtime_context().get_task_name() == "lochan indexing":
+            die_once("killed indexing")
         return (result, *parcels) if parcels else result
 
     return run
@@ -177,7 +191,7 @@ def dying_once(folder):
 
 @each_of([("disk", "bloom", "cow"), ("s3", "record", "mor")])
 def test_a_killed_worker_leaves_one_right_commit(
-    ray, location, tmp_path, monkeypatch, spark_rows, files_of, index, kind
+    ray, lochan, location, tmp_path, monkeypatch, spark_rows, files_of, index, kind
 ):
     whole = tmp_path / "whole"
     for each in (whole, location):
@@ -186,11 +200,13 @@ def test_a_killed_worker_leaves_one_right_commit(
     monkeypatch.setattr(package.ray, "_run_task", dying_once(tmp_path))
     report = package.ray.upsert(ray.data.from_arrow(changes()), location, **SMALL)
     assert (tmp_path / "killed").exists()
+    assert (tmp_path / "killed indexing").exists() == (index == "record")
     assert commits(location)[1:] == [report.instant]
     written = [name for name in files_of(location) if report.instant in name]
     assert len(data_files(written)) == report.files_written
     assert not [name for name in written if ".drafts" in name]
     assert rows_of(location) == spark_rows(location) == rows_of(whole)
+    lochan("check", location)
 
 
 DRIVER = """
@@ -200,7 +216,7 @@ connect(sys.argv[1])
 import lochan.ray, pyarrow.parquet, ray
 
 def die_before_committing(stage, done, total):
-    if stage == "writing" and done:
+    if stage == sys.argv[4] and done:
         os.kill(os.getpid(), signal.SIGKILL)
 
 rows = ray.data.from_arrow(pyarrow.parquet.read_table(sys.argv[3]))
@@ -208,25 +224,30 @@ lochan.ray.upsert(rows, sys.argv[2], task_size="16K", progress=die_before_commit
 """
 
 
-@each_of([("s3", "bucket", "cow")])
+@each_of([("s3", "record", "cow")])
 def test_a_killed_driver_leaves_the_table_as_it_was(
-    cluster, minio, location, tmp_path, spark_rows, files_of, index, kind
+    cluster, lochan, minio, location, tmp_path, spark_rows, files_of, index, kind
 ):
     load(location, index, kind)
     files, rows = data_files(files_of(location)), rows_of(location)
     pq.write_table(pa.concat_tables(changes()), batch := tmp_path / "changes.parquet")
-    command = [sys.executable, "-c", DRIVER, cluster.address, location, batch]
+    stage = "indexing" if index == "record" else "writing"
+    command = [sys.executable, "-c", DRIVER, cluster.address, location, batch, stage]
     done = subprocess.run(command, cwd=ROOT / "scripts", timeout=TIMEOUT_SECONDS)
     assert done.returncode == -signal.SIGKILL
     assert any(".drafts" in name for name in files_of(location))
-    assert data_files(files_of(location)) == files
-    assert rows_of(location) == spark_rows(location) == rows
+    # The data files are in place, uncommitted, while their keys are read.
+    assert (data_files(files_of(location)) == files) == (stage == "writing")
+    assert rows_of(location) == spark_rows(location, audits=False) == rows
 
     if not isinstance(location, Path):
         expire_leases(minio, location)
     with pytest.warns(package.TableWarning, match="rolled back the write"):
         Table(location).upsert(orders([1000]))
     assert rows_of(location) == in_order(orders(range(1001)))
+    kept = {name for name in data_files(files_of(location)) - files if "_metadata" not in name}
+    assert all(commits(location)[-1] in name for name in kept)
+    lochan("check", location)
 
 
 def test_parcels_cross_nodes_and_stay_off_the_driver(ray, table, monkeypatch):

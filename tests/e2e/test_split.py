@@ -92,6 +92,7 @@ def test_every_round_is_shared_out(table, layout):
     report = run("upsert", table, cut(orders(range(2000, 4000), ts=2), 4), task_size="16K")
     assert (report.inserted, report.updated) == (1000, 1000)
     stages = ["reading", "shuffling", "locating", "placing", "writing"]
+    stages += ["collecting", "indexing"] * (layout.get("index") == "record")
     assert [stage for stage, _ in run.rounds] == stages * 2
     assert min(count for _, count in run.rounds) > 1
     expected = pa.concat_tables([orders(range(2000)), orders(range(2000, 4000), ts=2)])
