@@ -34,6 +34,7 @@ endif()
 
 lochan_add_programs(unit_tests tests/unit/*_test.c ${unit_libraries})
 lochan_add_programs(test_tools tests/tools/*.c lochan_internal)
+target_link_options(faulty_write PRIVATE LINKER:--wrap=conflict_check,--wrap=system_clock_ms)
 lochan_add_programs(benchmarks bench/*.c lochan_internal)
 lochan_add_programs(examples examples/*.c lochan_static)
 

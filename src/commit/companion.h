@@ -25,6 +25,9 @@ struct table_event {
     const char *completion;               /* NULL before `committed` */
     const struct commit_metadata *commit; /* its files can be read; NULL for a clean */
     const struct obsolete_list *cleaned;  /* the files that a clean has deleted; otherwise NULL */
+    /* From `complete` on: a rival has changed a group to which this non-blocking write adds a log.
+     */
+    bool shares_groups;
 };
 
 struct companion;

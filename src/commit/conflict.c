@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 
+#include "commit/appends.h"
 #include "table/history.h"
 #include "table/index_change.h"
 #include "table/instant_file.h"
@@ -23,6 +24,7 @@ struct contender {
     struct name_set written;     /* partitions, as are the next two */
     struct name_set absent_from;
     struct name_set whole;
+    struct appends *appends;
     lochan_error *err;
 };
 
@@ -50,8 +52,13 @@ static struct file_group_id bucket_of(const struct contender *us, struct file_gr
 static lochan_status index_footprint(struct contender *us) {
     const struct commit_metadata *metadata = us->metadata;
     const struct read_set *reads = us->reads;
+    for (size_t i = 0; i < reads->group_count; i++)
+        TRY(group_set_add(&us->groups, reads->groups[i], us->err));
     for (size_t i = 0; i < metadata->stat_count; i++) {
         struct file_group_id group = {metadata->stats[i].partition, metadata->stats[i].file_id};
+        if (reads->append_schema && write_stat_is_log(&metadata->stats[i]) &&
+            !group_set_has(&us->groups, group))
+            appends_add(us->appends, &metadata->stats[i]);
         TRY(group_set_add(&us->groups, group, us->err));
         TRY(group_set_add(&us->groups, bucket_of(us, group, &(struct bucket_name){0}), us->err));
         TRY(add_name(&us->written, group.partition, us->err));
@@ -62,13 +69,11 @@ static lochan_status index_footprint(struct contender *us) {
         TRY(group_set_add(&us->uncompacted, reads->uncompacted[i], us->err));
     for (size_t i = 0; i < metadata->replaced_count; i++)
         TRY(group_set_add(&us->groups, metadata->replaced[i], us->err));
-    for (size_t i = 0; i < reads->group_count; i++)
-        TRY(group_set_add(&us->groups, reads->groups[i], us->err));
     for (size_t i = 0; i < reads->absent_from.count; i++)
         TRY(add_name(&us->absent_from, reads->absent_from.names[i], us->err));
     for (size_t i = 0; i < reads->whole_partitions.count; i++)
         TRY(add_name(&us->whole, reads->whole_partitions.names[i], us->err));
-    return LOCHAN_OK;
+    return appends_sort(us->appends, us->err);
 }
 
 /* ---- Rivals: writes completed since the snapshot ---- */
@@ -101,9 +106,9 @@ static const char *clash_in_table(const struct contender *us, const struct commi
 
 /* The same for one group that it wrote or replaced. */
 static const char *clash_in_group(const struct contender *us, struct file_group_id group,
-                                  bool adds_keys, bool overwrites) {
-    if (group_set_has(&us->groups, group)) return "changed the same file group in";
-    if (group_set_has(&us->groups, bucket_of(us, group, &(struct bucket_name){0})))
+                                  bool is_shared, bool adds_keys, bool overwrites) {
+    if (!is_shared && group_set_has(&us->groups, group)) return "changed the same file group in";
+    if (!is_shared && group_set_has(&us->groups, bucket_of(us, group, &(struct bucket_name){0})))
         return "wrote the same bucket of";
     if (overwrites && has_name(&us->written, group.partition)) return "overwrote";
     if (has_name(&us->whole, group.partition)) return "changed";
@@ -156,12 +161,15 @@ static lochan_status check_rival(const struct contender *us, const struct instan
         /* A clustering brings no key into the table, but may renumber a partition's buckets. */
         bool adds_keys = (stat->inserts || !stat->previous_instant) &&
                          !(clusters && us->reads->absent_from_table);
-        TRY(lose_in(us, instant, clash_in_group(us, group, adds_keys, overwrites),
+        bool is_shared;
+        TRY(appends_meet(us->appends, instant->time, stat, &is_shared, us->err));
+        TRY(lose_in(us, instant, clash_in_group(us, group, is_shared, adds_keys, overwrites),
                     group.partition));
     }
     for (size_t i = 0; i < rival.replaced_count; i++) {
         struct file_group_id group = rival.replaced[i];
-        TRY(lose_in(us, instant, clash_in_group(us, group, false, overwrites), group.partition));
+        TRY(lose_in(us, instant, clash_in_group(us, group, false, false, overwrites),
+                    group.partition));
     }
     return LOCHAN_OK;
 }
@@ -299,15 +307,17 @@ static lochan_status check_all(struct contender *us) {
     lochan_status status = list_archived_since_snapshot(us, &arena, &archived);
     if (status == LOCHAN_OK) status = check_instants(us, archived);
     arena_release(&arena);
-    return status;
+    return status == LOCHAN_OK ? appends_check(us->appends, us->err) : status;
 }
 
 lochan_status conflict_check(const struct locked_table *locked, const char *time,
                              const struct commit_metadata *metadata, const struct read_set *reads,
-                             lochan_error *err) {
-    struct contender us = {
-        .locked = locked, .time = time, .metadata = metadata, .reads = reads, .err = err};
+                             bool *shares_groups, lochan_error *err) {
+    struct appends appends = {.table = locked->table, .time = time, .schema = reads->append_schema};
+    struct contender us = {locked, time, metadata, reads, .appends = &appends, .err = err};
     lochan_status status = check_all(&us);
+    *shares_groups = appends.has_rivals;
+    appends_release(&appends);
     name_set_release(&us.groups);
     name_set_release(&us.uncompacted);
     name_set_release(&us.written);

@@ -6,10 +6,10 @@
 #include "commit/transaction.h"
 
 /* LOCHAN_CONFLICT if the write of `time` has been rolled back, or if what happened since its
- * snapshot could have changed what it wrote. */
+ * snapshot could have changed what it wrote. Sets `shares_groups` as a table_event has it. */
 lochan_status conflict_check(const struct locked_table *locked, const char *time,
                              const struct commit_metadata *metadata, const struct read_set *reads,
-                             lochan_error *err);
+                             bool *shares_groups, lochan_error *err);
 
 /* Compares two commits' Avro JSON. */
 bool conflict_is_same_schema(const char *a, const char *b);

@@ -344,7 +344,8 @@ lochan_status transaction_commit(struct transaction *transaction,
     TRY_OR_DONE(
         transaction_enter(transaction, transaction->table->settings.lock_wait_ms, &section, err));
     TRY_OR_DONE(table_reread_metadata_lists(transaction->table, err));
-    TRY_OR_DONE(conflict_check(&section.locked, transaction->time, metadata, reads, err));
+    TRY_OR_DONE(conflict_check(&section.locked, transaction->time, metadata, reads,
+                               &event.shares_groups, err));
     TRY_OR_DONE(transaction_complete(transaction, &section, &event, transaction->instant.action,
                                      buffer_bytes(&body), completion, err));
     keep_listing(transaction, &section);

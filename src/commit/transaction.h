@@ -46,6 +46,9 @@ struct read_set {
     /* Partitions of which it took in every row: any change there is a conflict. */
     struct name_list whole_partitions;
     bool whole_table;
+    /* Only for a non-blocking write: the schema of its logs. It relied on nothing in a group that
+     * it added a log to, unless that is among `groups` (appends.h). */
+    const struct field *append_schema;
 };
 
 /* Makes the finished files durable, then under the lock checks for conflicts and commits. A rival

@@ -200,6 +200,21 @@ static lochan_status publish(struct follower *follower, const struct locked_tabl
     return error_wrap(err, status, "committing to the metadata table");
 }
 
+/* Their entries say how a group's keys changed, and are merged in the order of requested times. */
+static lochan_status refuse_shared_groups(const struct table *table, struct arena *scratch,
+                                          lochan_error *err) {
+    struct name_list listed;
+    TRY(metadata_list(&table->properties, true, scratch, &listed, err));
+    for (const char *const *name = listed.names; name < listed.names + listed.count; name++)
+        if (strcmp(*name, RECORD_INDEX_PARTITION) == 0 ||
+            strncmp(*name, SECONDARY_PREFIX, strlen(SECONDARY_PREFIX)) == 0)
+            return error_set(err, LOCHAN_CONFLICT,
+                             "a concurrent write changed the same file group, and the metadata "
+                             "table's %s cannot follow both",
+                             *name);
+    return LOCHAN_OK;
+}
+
 static lochan_status complete_listed(struct follower *follower, const struct locked_table *locked,
                                      struct timeline *own, const struct table_event *event,
                                      lochan_error *err) {
@@ -209,6 +224,7 @@ static lochan_status complete_listed(struct follower *follower, const struct loc
     TRY(store_list(table, own, err));
     /* As in Hudi, deleting the metadata table's folder asks for a new one. */
     if (!timeline_last_commit(own)) return build_suspend(follower->table, err);
+    if (event->shares_groups) TRY(refuse_shared_groups(table, &own->arena, err));
     TRY(is_defined_alike(follower, &own->arena, &alike, err));
     latest_completion(&locked->timeline, horizon);
     if (!alike || !is_undisturbed(follower, locked, own, event->time))

@@ -3,6 +3,7 @@
 #include "service/cluster_buckets.h"
 #include "service/cluster_plan.h"
 #include "service/trigger.h"
+#include "table/layout.h"
 
 /* The strategies whose plans lochan can carry out on a table. It writes the first. */
 static const char *const *strategies_of(const struct table *table) {
@@ -226,6 +227,7 @@ static lochan_status wants_other_order(const struct table *table, struct arena *
 }
 
 lochan_status cluster_table(struct table *table, struct service_result *result, lochan_error *err) {
+    TRY(bucket_layout_allow_replacing(table, "cluster", err));
     TRY(buckets_settle(table, err));
     bool executes = !table->settings.schedule_only;
     struct reorganize_steps steps = {
@@ -248,6 +250,7 @@ lochan_status cluster_table(struct table *table, struct service_result *result, 
 lochan_status cluster_if_due(struct table *table, struct service_result *result,
                              lochan_error *err) {
     if (!table->settings.clustering.runs_inline) return LOCHAN_OK;
+    TRY(bucket_layout_allow_replacing(table, "hoodie.clustering.inline", err));
     struct reorganize_steps steps = {.is_automatic = true, .resume = true, .execute = true};
     TRY(clustering_is_due(table, &steps.plan, err));
     return reorganize(table, &clustering, steps, result, err);

@@ -74,6 +74,9 @@ lochan_status write_groups_run(struct worker *worker, lochan_error *err) {
     TRY_OR_DONE(columns_take_shape(worker, &shape, err));
     const char *instant = message_take_text(&worker->in);
     uint64_t writer_count = message_take_number(&worker->in);
+    /* A bucket's new group must not get the id of one that was replaced. */
+    if (table->exists && table->settings.is_non_blocking)
+        TRY_OR_DONE(timeline_note_groups(table->storage, &worker->table->timeline, err));
     TRY_OR_DONE(take_files(worker, &rows.plan, err));
     TRY_OR_DONE(sections_unpack(worker, &rows, err));
     TRY_OR_DONE(tasks_place(table, &rows.plan, &tasks, err));

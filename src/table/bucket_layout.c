@@ -6,6 +6,7 @@
 #include "table/index_change.h"
 #include "table/layout.h"
 
+#define NON_BLOCKING "hoodie.write.concurrency.mode=NON_BLOCKING_CONCURRENCY_CONTROL"
 #define PER_PARTITION_FOLDER BUCKET_INDEX_FOLDER "/partition_bucket_index_meta"
 
 static const enum option_id hudi_options[] = {OPTION_INDEX, OPTION_BUCKET_ENGINE, OPTION_BUCKETS,
@@ -73,7 +74,28 @@ done:
     return error_wrap(err, status, "the table's properties");
 }
 
+lochan_status bucket_layout_allow_replacing(const struct table *table, const char *command,
+                                            lochan_error *err) {
+    if (!table->settings.is_non_blocking) return LOCHAN_OK;
+    return error_set(err, LOCHAN_REFUSED,
+                     "%s does not go with " NON_BLOCKING ": it replaces file groups, which Hudi's "
+                     "writers in that mode would go on writing to. If there are none, give --set "
+                     "hoodie.write.concurrency.mode=OPTIMISTIC_CONCURRENCY_CONTROL",
+                     command);
+}
+
+lochan_status bucket_layout_check_concurrency(const struct table *table,
+                                              const struct settings *settings, lochan_error *err) {
+    if (!settings->is_non_blocking ||
+        (settings->index == INDEX_BUCKET && table->layout.table_type == TABLE_MERGE_ON_READ))
+        return LOCHAN_OK;
+    return error_set(err, LOCHAN_REFUSED, NON_BLOCKING " needs --type mor and --index bucket");
+}
+
 lochan_status bucket_layout_check(struct table *table, lochan_error *err) {
+    TRY(bucket_layout_check_concurrency(table, &table->settings, err));
+    if (table->reindexes || table->operation == OPERATION_OVERWRITE)
+        TRY(bucket_layout_allow_replacing(table, table->reindexes ? "reindex" : "overwrite", err));
     if (!table->reindexes && index_change_is_undone(table))
         return error_set(err, LOCHAN_REFUSED,
                          "another writer has undone the reindex %s, so the files may not suit the "

@@ -17,8 +17,21 @@ uint32_t bucket_of_file_id(const char *file_id) {
     return digits == NUMBER_DIGITS ? number : BUCKET_EMPTY;
 }
 
+lochan_status bucket_fixed_file_id(const struct bucket_map *map, uint32_t bucket,
+                                   struct arena *arena, const char **out, lochan_error *err) {
+    *out = NULL;
+    if (!map->spent_ids) return LOCHAN_OK;
+    const char *id =
+        arena_printf(arena, "%0*u-0000-0000-0000-000000000000-0", NUMBER_DIGITS, bucket);
+    if (!id) return error_no_memory(err);
+    if (!group_map_find(map->spent_ids, (struct file_group_id){map->partition, id})) *out = id;
+    return LOCHAN_OK;
+}
+
 lochan_status bucket_new_file_id(const struct bucket_map *map, uint32_t bucket, struct arena *arena,
                                  const char **out, lochan_error *err) {
+    TRY(bucket_fixed_file_id(map, bucket, arena, out, err));
+    if (*out) return LOCHAN_OK;
     char uuid[UUID_TEXT_BYTES];
     if (map->ring.count) {
         *out = arena_strdup(arena, map->ring.nodes[bucket].file_id);
@@ -110,9 +123,10 @@ static lochan_status open_ring(const struct table *table, const char *partition,
 lochan_status bucket_map_open(const struct table *table, const struct bucket_scheme *scheme,
                               const char *partition, struct slice_list files, struct arena *arena,
                               struct bucket_map *out, lochan_error *err) {
-    *out = (struct bucket_map){.scheme = *scheme};
+    *out = (struct bucket_map){.scheme = *scheme, .partition = partition};
     if (scheme->kind == INDEX_CONSISTENT_BUCKET)
         return open_ring(table, partition, files, arena, out, err);
+    if (table->settings.is_non_blocking) out->spent_ids = &table->timeline.replaced;
     TRY(empty_buckets(out, arena, err));
     return match_numbers(out, files, err);
 }
@@ -121,6 +135,7 @@ lochan_status bucket_map_renew(struct bucket_map *map, struct arena *arena, loch
     map->ring_is_new = map->ring.count > 0;
     map->ring.instant = NULL;
     map->ring.sequence++;
+    map->spent_ids = NULL;
     TRY(rename_nodes(&map->ring, arena, err));
     return empty_buckets(map, arena, err);
 }

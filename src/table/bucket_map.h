@@ -13,6 +13,9 @@ struct bucket_map {
     uint32_t *file_of; /* by bucket: which of the partition's slices it has, or BUCKET_EMPTY */
     struct ring ring;  /* with a node for each bucket; zeroed under the plain engine */
     bool ring_is_new;  /* bucket_map_save has to write it */
+    /* Non-blocking writers agree on an empty bucket's id, unless it is among these. Else NULL. */
+    const struct group_map *spent_ids;
+    const char *partition;
 };
 
 /* `files` are all of the partition's, as view_slices lists them. LOCHAN_REFUSED if they are not one
@@ -40,6 +43,11 @@ static inline uint32_t bucket_of_key(const struct bucket_map *map, struct bytes 
     uint32_t hash = bucket_hash(&map->scheme, key);
     return map->ring.count ? (uint32_t)ring_find(&map->ring, hash) : hash % map->count;
 }
+
+/* Sets `out` to the id that every non-blocking writer gives the bucket's first group. It is NULL in
+ * any other mode, and if a group of that id has been replaced. */
+lochan_status bucket_fixed_file_id(const struct bucket_map *map, uint32_t bucket,
+                                   struct arena *arena, const char **out, lochan_error *err);
 
 /* The id for the file group of an empty bucket. */
 lochan_status bucket_new_file_id(const struct bucket_map *map, uint32_t bucket, struct arena *arena,

@@ -166,8 +166,10 @@ lochan_status table_configure(struct table *table, const struct properties *chan
     for (enum option_id id = OPTION_FIRST_TUNING; id < OPTION_FIRST_PER_RUN; id++)
         if (given.values[id]) TRY_OR_DONE(record(table, id, given.values[id], err));
     /* What would be refused together in a new table is not stored either. */
-    TRY_OR_DONE(settings_build(&given, &table->properties, OPERATION_CREATE, &table->arena,
-                               &(struct settings){0}, err));
+    struct settings stored;
+    TRY_OR_DONE(
+        settings_build(&given, &table->properties, OPERATION_CREATE, &table->arena, &stored, err));
+    TRY_OR_DONE(bucket_layout_check_concurrency(table, &stored, err));
     status = settings_build(table->options, &table->properties, table->operation, &table->arena,
                             &table->settings, err);
 done:

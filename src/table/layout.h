@@ -84,6 +84,12 @@ lochan_status bucket_layout_follow(struct table *table, lochan_error *err);
 
 /* Refuses to change a table whose settings or files cannot serve its index. */
 lochan_status bucket_layout_check(struct table *table, lochan_error *err);
+/* Refuses non-blocking writers for a table that cannot have them. */
+lochan_status bucket_layout_check_concurrency(const struct table *table,
+                                              const struct settings *settings, lochan_error *err);
+/* Refuses a command that replaces file groups, if writers are non-blocking. */
+lochan_status bucket_layout_allow_replacing(const struct table *table, const char *command,
+                                            lochan_error *err);
 /* Refuses another writer's table whose files plainly have buckets that its index has not. */
 lochan_status bucket_layout_recognize(const struct table *table, struct slice_list files,
                                       lochan_error *err);

@@ -38,6 +38,13 @@ static const struct choice merge_modes[] = {
     {0},
 };
 
+/* The code says whether it is non-blocking. lochan never takes itself for the only writer. */
+static const struct choice concurrency_modes[] = {
+    {"OPTIMISTIC_CONCURRENCY_CONTROL", false, "SINGLE_WRITER"},
+    {"NON_BLOCKING_CONCURRENCY_CONTROL", true, NULL},
+    {0},
+};
+
 #define KEY_GENERATOR(type, class) \
     {type, 0, type "_AVRO " KEYGEN class "KeyGenerator " KEYGEN class "AvroKeyGenerator"}
 
@@ -326,6 +333,8 @@ const struct option option_catalogue[OPTION_COUNT] = {
     [OPTION_DICTIONARIES] = {"hoodie.parquet.dictionary.enabled", KIND_SWITCH, .fallback = "true"},
     [OPTION_DELTA_ENCODINGS] = {"lochan.parquet.delta.encodings", KIND_SWITCH, .fallback = "false"},
     [OPTION_SPLICE] = {"lochan.write.splice", KIND_SWITCH, .fallback = "true"},
+    [OPTION_CONCURRENCY] = {"hoodie.write.concurrency.mode", KIND_CHOICE,
+        "OPTIMISTIC_CONCURRENCY_CONTROL", .choices = concurrency_modes},
     [OPTION_CONFLICT_RETRIES] = {"hoodie.write.num.retries.on.conflict.failures", KIND_NUMBER, "10",
         RANGE(0, 1000000)},
     [OPTION_LOCK_WAIT] = {"hoodie.write.lock.wait_time_ms", KIND_NUMBER, "60000",

@@ -68,8 +68,6 @@ static const struct rule write_rules[] = {
      "an insert takes --drop-duplicates"},
     {WRITE "partitions.to.delete", NULL, "delete takes --where"},
     {"write.partition.format", NULL, "folders are formatted by hoodie.keygen.timebased.*"},
-    {"hoodie.write.concurrency.mode", "single_writer optimistic_concurrency_control",
-     "writers lock the table"},
     {"hoodie.write.lock.provider",
      "org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider "
      "org.apache.hudi.client.transaction.lock.StorageBasedLockProvider "

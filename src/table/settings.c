@@ -329,6 +329,7 @@ static struct settings settings_of(const struct values *values) {
         .small_file_bytes = (uint64_t)number(values, OPTION_SMALL_FILE_SIZE),
         .parquet = parquet_options_of(values),
         .splice = number(values, OPTION_SPLICE),
+        .is_non_blocking = number(values, OPTION_CONCURRENCY),
         .conflict_retries = (unsigned)number(values, OPTION_CONFLICT_RETRIES),
         .lock_wait_ms = number(values, OPTION_LOCK_WAIT),
         .lock_folder = values->of[OPTION_LOCK_FOLDER],

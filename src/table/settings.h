@@ -141,6 +141,7 @@ struct settings {
     struct parquet_write_options parquet; /* with root_name and two_level_lists set */
     bool codec_chosen; /* by the user; otherwise a rewritten file keeps its own */
     bool splice;       /* lochan.write.splice; false sends every rewrite through the plain merge */
+    bool is_non_blocking;      /* hoodie.write.concurrency.mode */
     unsigned conflict_retries; /* hoodie.write.num.retries.on.conflict.failures; 10 by default */
     int64_t lock_wait_ms;      /* hoodie.write.lock.wait_time_ms */
     const char *lock_folder;   /* hoodie.write.lock.filesystem.path, or NULL */

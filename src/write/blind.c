@@ -4,10 +4,8 @@
 #include "write/scope.h"
 
 static bool write_may_append(const struct scope *scope) {
-    const struct write_shape *shape = scope->plan->shape;
     return scope->request->may_append && scope->table->layout.table_type == TABLE_MERGE_ON_READ &&
-           !shape->is_partial &&
-           (shape->operation == OPERATION_UPSERT || shape->operation == OPERATION_DELETE);
+           shape_can_append(scope->plan->shape);
 }
 
 /* New rows fill a partition's smallest file, as in Hudi. A log would keep it small for good. */
@@ -67,27 +65,46 @@ static lochan_status may_meet_null(const struct scope *scope, const struct file_
     return status;
 }
 
-static lochan_status needs_weighing(const struct scope *scope, const struct candidate *candidate,
-                                    bool *out, lochan_error *err) {
-    *out = may_follow_erasure(scope, &candidate->file->file);
-    for (size_t i = 0; !*out && i < named_count(candidate); i++)
-        *out =
-            !merge_can_weigh(scope, candidate, winner_of(&scope->winners, named_key(candidate, i)));
-    return *out ? LOCHAN_OK : may_meet_null(scope, &candidate->file->file, out, err);
+static bool merge_can_weigh_all(const struct scope *scope, const struct candidate *candidate) {
+    for (size_t i = 0; scope->plan->shape->ranks_rows && i < named_count(candidate); i++)
+        if (!merge_can_weigh(scope, candidate, winner_of(&scope->winners, named_key(candidate, i))))
+            return false;
+    return true;
 }
 
-lochan_status blind_try(const struct scope *scope, struct candidate *candidate, lochan_error *err) {
-    if (!write_may_append(scope) || candidate->file->needs_base || awaits_filling(scope, candidate))
-        return LOCHAN_OK;
-    bool must_look = false;
-    if (scope->plan->shape->ranks_rows) TRY(needs_weighing(scope, candidate, &must_look, err));
-    if (must_look) return LOCHAN_OK;
+static bool may_append(const struct scope *scope, const struct candidate *candidate) {
+    return write_may_append(scope) && !candidate->file->needs_base &&
+           !awaits_filling(scope, candidate) && merge_can_weigh_all(scope, candidate);
+}
 
+static lochan_status presume_meetings(struct candidate *candidate, lochan_error *err) {
     size_t count = named_count(candidate);
+    buffer_clear(&candidate->meetings);
     struct meeting *meetings = buffer_extend(&candidate->meetings, count * sizeof *meetings);
     if (!meetings) return error_no_memory(err);
     for (size_t i = 0; i < count; i++)
         meetings[i] = (struct meeting){NO_POSITION, named_key(candidate, i), 1, true, true, false};
     candidate->is_blind = true;
     return LOCHAN_OK;
+}
+
+lochan_status blind_try(const struct scope *scope, struct candidate *candidate, lochan_error *err) {
+    if (!may_append(scope, candidate)) return LOCHAN_OK;
+    const struct file_slice *slice = &candidate->file->file;
+    bool ranks = scope->plan->shape->ranks_rows;
+    bool must_look = ranks && may_follow_erasure(scope, slice);
+    if (ranks && !must_look) TRY(may_meet_null(scope, slice, &must_look, err));
+    return must_look ? LOCHAN_OK : presume_meetings(candidate, err);
+}
+
+lochan_status blind_try_after_looking(const struct scope *scope, struct candidate *candidate,
+                                      lochan_error *err) {
+    if (!scope->table->settings.is_non_blocking || !may_append(scope, candidate)) return LOCHAN_OK;
+    const struct meeting *meetings = BUFFER_ITEMS(&candidate->meetings, struct meeting);
+    for (size_t i = 0; i < BUFFER_COUNT(&candidate->meetings, struct meeting); i++) {
+        bool is_erasure = winner_of(&scope->winners, meetings[i].key)->unconditional;
+        if (meetings[i].is_repeated || (meetings[i].wins != meetings[i].wins_in_log && !is_erasure))
+            return LOCHAN_OK;
+    }
+    return presume_meetings(candidate, err);
 }

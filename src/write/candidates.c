@@ -216,7 +216,7 @@ static lochan_status meet_candidate(void *argument, size_t index, lochan_error *
     }
     lochan_status status = compete(scope, candidate, err);
     buffer_release(&candidate->finding.matches);
-    return status;
+    return status == LOCHAN_OK ? blind_try_after_looking(scope, candidate, err) : status;
 }
 
 static enum funnel_depth depth_of(const struct candidate *candidate) {

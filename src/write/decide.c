@@ -77,10 +77,15 @@ static unsigned counts_left_open(const struct decider *decider, const struct win
     return others ? others | if_stored : 0;
 }
 
+static void rely_on(const struct decider *decider, const struct candidate *candidate) {
+    candidate->file->holds_keys |=
+        !candidate->is_blind || !decider->scope->table->settings.is_non_blocking;
+}
+
 static lochan_status change_live_rows(struct decider *decider, const struct meeting *meeting,
                                       const struct candidate *candidate, lochan_error *err) {
     struct file_plan *file = candidate->file;
-    file->holds_keys = true;
+    rely_on(decider, candidate);
     if (meeting->live_rows == 0) return LOCHAN_OK;
     if (!prevails(decider, meeting)) {
         settle(decider, meeting->key, OUTCOME_IGNORED, candidate);
@@ -174,7 +179,7 @@ static lochan_status take_step(struct decider *decider, meeting_step step, locha
 static lochan_status add_to_own_group(struct decider *decider, const struct candidate *candidate,
                                       lochan_error *err) {
     bool logs = decider->scope->table->layout.table_type == TABLE_MERGE_ON_READ;
-    candidate->file->holds_keys = true;
+    rely_on(decider, candidate);
     candidate->file->adds_keys = logs;
     for (size_t i = 0; i < named_count(candidate); i++) {
         struct meeting meeting = {NO_POSITION, named_key(candidate, i), 0, true, true, false};

@@ -75,6 +75,7 @@ lochan_status execute_commit(const struct table *table, const struct write_plan 
         .whole_partitions = names_in(&lists.overwritten),
         .absent_from_table = plan->assumes_absence,
         .whole_table = plan->reads_whole_table,
+        .append_schema = table->settings.is_non_blocking ? plan->shape->stored_schema : NULL,
     };
     result->files_written = metadata.stat_count;
     for (size_t i = 0; i < metadata.stat_count; i++)

@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "slice/base_reader.h"
 #include "slice/slice_reader.h"
+#include "table/bucket_map.h"
 #include "table/budget.h"
 #include "table/partition_guard.h"
 #include "write/carry.h"
@@ -159,6 +160,28 @@ static lochan_status want_stored_partitions(const struct table *table, struct wr
     return LOCHAN_OK;
 }
 
+/* Gives each empty bucket a slice without files, so that its first rows go to a log as well. */
+static lochan_status add_vacant_buckets(const struct table *table, struct partition_plan *plan,
+                                        struct slice_list *files, lochan_error *err) {
+    struct bucket_scheme scheme;
+    struct bucket_map map;
+    TRY(bucket_scheme_of(&table->layout, &table->settings, &plan->arena, &scheme, err));
+    TRY(bucket_map_open(table, &scheme, plan->path, *files, &plan->arena, &map, err));
+    if (files->count == map.count) return LOCHAN_OK;
+    struct slice_list all = {arena_alloc(&plan->arena, map.count, sizeof *all.files), 0};
+    if (!all.files) return error_no_memory(err);
+    for (uint32_t bucket = 0; bucket < map.count; bucket++) {
+        struct file_slice slice = {.partition = plan->path, .instant = ""};
+        if (map.file_of[bucket] != BUCKET_EMPTY)
+            slice = files->files[map.file_of[bucket]];
+        else
+            TRY(bucket_fixed_file_id(&map, bucket, &plan->arena, &slice.file_id, err));
+        if (slice.file_id) all.files[all.count++] = slice;
+    }
+    *files = all;
+    return LOCHAN_OK;
+}
+
 static lochan_status list_partition(void *argument, size_t index, lochan_error *err) {
     const struct planning *planning = argument;
     const struct table *table = planning->table;
@@ -167,6 +190,9 @@ static lochan_status list_partition(void *argument, size_t index, lochan_error *
     plan->is_listed = true;
     struct slice_list files = {0};
     if (table->exists) TRY(view_slices(table, plan->path, &plan->arena, &files, err));
+    if (table->settings.is_non_blocking && !table->settings.dry_run &&
+        shape_can_append(planning->plan->shape))
+        TRY(add_vacant_buckets(table, plan, &files, err));
     plan->files = arena_alloc(&plan->arena, files.count, sizeof *plan->files);
     if (!plan->files) return error_no_memory(err);
     plan->file_count = files.count;

@@ -24,7 +24,7 @@ struct file_plan {
     struct file_slice file;
     struct edit_list edits;
     struct edit_list carried; /* partial rows that move out, and need their values */
-    bool holds_keys;          /* some of the write's, whether or not they change it */
+    bool holds_keys;          /* some of the write's, and no rival may change it meanwhile */
     bool replaced;            /* by an overwrite */
     bool needs_base;          /* Hudi would not merge a log of these edits as they are meant */
     bool revives;             /* a key that a log has deleted */
@@ -34,6 +34,17 @@ struct file_plan {
     bool has_edits_elsewhere; /* in the processes of a split write */
     enum funnel_depth funnel_depth;
 };
+
+/* Whether the group has yet to be made, by a non-blocking write's log. */
+static inline bool plan_file_is_vacant(const struct file_plan *file) {
+    return !file->file.name && !file->file.log_count;
+}
+
+/* Whether the write's rows mean the same whatever is stored. */
+static inline bool shape_can_append(const struct write_shape *shape) {
+    return !shape->is_partial &&
+           (shape->operation == OPERATION_UPSERT || shape->operation == OPERATION_DELETE);
+}
 
 static inline bool plan_changes_file(const struct file_plan *file) {
     return file->edits.count || file->has_edits_elsewhere;

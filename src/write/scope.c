@@ -13,7 +13,8 @@ static lochan_status plan_shard(struct scope scope, struct key_shard shard, loch
     lochan_status status;
     TRY_OR_DONE(precombine(scope.plan->staged, scope.rows, shard, scope_refuses_duplicates(&scope),
                            &scope.winners, err));
-    if (scope.table->exists && key_set_count(&scope.winners.keys))
+    if ((scope.table->exists || scope.table->settings.is_non_blocking) &&
+        key_set_count(&scope.winners.keys))
         TRY_OR_DONE(candidates_meet(&scope, err));
     TRY_OR_DONE(decide(&scope, err));
     for (size_t i = 0; i < candidate_count(&scope); i++)

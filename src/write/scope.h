@@ -60,6 +60,11 @@ lochan_status compete(const struct scope *scope, struct candidate *candidate, lo
 /* Makes the candidate blind, and adds its meetings, if its keys can go to a log unweighed. */
 lochan_status blind_try(const struct scope *scope, struct candidate *candidate, lochan_error *err);
 
+/* The same after `compete`, for a non-blocking write whose look found nothing in the way. What it
+ * saw is forgotten, since a rival may change that. */
+lochan_status blind_try_after_looking(const struct scope *scope, struct candidate *candidate,
+                                      lochan_error *err);
+
 lochan_status decide(struct scope *scope, lochan_error *err);
 
 static inline size_t candidate_count(const struct scope *scope) {

@@ -34,7 +34,8 @@ static lochan_status name_file(struct write_task *task, const char *instant,
     if (previous) {
         stat.file_id = previous->file_id;
         /* For a log Hudi gives the commit itself. */
-        stat.previous_instant = task->writes_log ? instant : previous->instant;
+        if (!plan_file_is_vacant(file))
+            stat.previous_instant = task->writes_log ? instant : previous->instant;
         stat.previous_file_name = task->writes_log ? NULL : previous->name;
     } else if (task->buckets) {
         TRY(bucket_new_file_id(&task->buckets->map, task->bucket, &task->arena, &stat.file_id,

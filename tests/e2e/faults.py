@@ -13,8 +13,11 @@ from command import TIMEOUT_SECONDS
 OK, IO, NO_MEMORY, REFUSED, CONFLICT, UNCERTAIN = 0, 1, 2, 4, 9, 10
 LAYOUT = ["--key", "id", "--partition", "p"]
 NO_RETRIES = "hoodie.write.num.retries.on.conflict.failures=0"
+NO_WAIT = "hoodie.write.lock.wait_time_ms=0"
+NON_BLOCKING = "hoodie.write.concurrency.mode=NON_BLOCKING_CONCURRENCY_CONTROL"
 # At this call a write has begun and made its files, and does not hold the lock.
 DATA_WRITTEN = "sync *.parquet"
+FILE_WRITTEN = "sync */orders/?/*0000000?-*"  # the same for a bucket's log or base file
 COMMITTING = "rename *commit"
 ON_INSTANT = ("savepoint", "restore", "rollback")
 
@@ -37,6 +40,8 @@ def read_avro(path):
 class FaultyTable:
     """Rows are written as "id,p,v" and separated by blanks."""
 
+    header = "id,p,v"
+
     def __init__(self, lochan, path):
         self.lochan = lochan
         self.path = path
@@ -48,7 +53,7 @@ class FaultyTable:
     def batch(self, rows):
         self._batches += 1
         path = self.lochan.folder / f"{self.path.name}-{self._batches}.csv"
-        path.write_text("\n".join(["id,p,v", *rows.split()]) + "\n")
+        path.write_text("\n".join([self.header, *rows.split()]) + "\n")
         return path
 
     def write(self, rows, *args, operation="upsert", **options):
@@ -63,9 +68,9 @@ class FaultyTable:
             shutil.copytree(other, self.path)
 
     def start(self, fault, when, rows, *settings, operation="upsert"):
-        """For an operation on an instant, `rows` is that instant."""
+        """For an operation on an instant, `rows` is that instant; for delete-where, a condition."""
         tool = self.lochan.binary.parent / "faulty_write"
-        operand = rows if operation in ON_INSTANT else self.batch(rows)
+        operand = rows if operation in (*ON_INSTANT, "delete-where") else self.batch(rows)
         arguments = [tool, fault, str(when), operation, self.path, operand]
         process = subprocess.Popen(
             [*arguments, "key=id", "partition=p", *settings],
@@ -79,8 +84,8 @@ class FaultyTable:
     def run(self, *args, **options):
         return self.finish(self.start(*args, **options))
 
-    def pause(self, when, *args, **options):
-        process = self.start("stop", when, *args, **options)
+    def pause(self, when, *args, fault="stop", **options):
+        process = self.start(fault, when, *args, **options)
         event = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         assert event.si_code == os.CLD_STOPPED, process.communicate()
         return process
@@ -103,6 +108,11 @@ class FaultyTable:
     def pending(self):
         names = self.instant_files()
         return sorted({name[:17] for name in names} - {name[:17] for name in names if "_" in name})
+
+    def times(self):
+        """The requested and completion time of each completed instant but a savepoint."""
+        names = (re.fullmatch(r"(\d+)_(\d+)\.(?!savepoint)\w+", n) for n in self.instant_files())
+        return {name.groups() for name in names if name}
 
     def all_files(self):
         return {str(path.relative_to(self.path)) for path in self.path.rglob("*") if path.is_file()}

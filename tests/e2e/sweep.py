@@ -3,7 +3,7 @@
 import shutil
 from dataclasses import dataclass
 
-from faults import COMMITTING, OK, ON_INSTANT, FaultyTable
+from faults import COMMITTING, NON_BLOCKING, OK, ON_INSTANT, FaultyTable
 
 STORED = "1,a,old 2,b,old 4,a,old"
 BATCH = "1,a,new 3,c,new"
@@ -21,7 +21,8 @@ EAGER = [
     "hoodie.metadata.compact.max.delta.commits=2",
 ]
 GLOBAL = ["global-bloom", "global-simple", "record", "global-state"]
-INDEXES = ["bloom", "simple", "bucket", "consistent-bucket", "partitioned-record", "state", *GLOBAL]
+OF_LOGS = ["consistent-bucket", "non-blocking-bucket"]
+INDEXES = ["bloom", "simple", "bucket", *OF_LOGS, "partitioned-record", "state", *GLOBAL]
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Scenario:
         return f"{self.deed}-{self.table_type}-{self.index}" + "-metadata" * self.has_metadata
 
     def is_possible(self):
-        needs_logs = self.deed == "compact" or self.index == "consistent-bucket"
+        needs_logs = self.deed == "compact" or self.index in OF_LOGS
         return not (
             (needs_logs and self.table_type == "cow")
             or ("record" in self.index and not self.has_metadata)
@@ -43,11 +44,12 @@ class Scenario:
         )
 
     def layout(self):
-        index = self.index.replace("global-state", "state")
+        index = self.index.replace("global-state", "state").removeprefix("non-blocking-")
         settings = [f"type={self.table_type}", f"index={index}"]
         settings += [f"index.global.enabled={self.index in GLOBAL}".lower()] * (index == "state")
         settings += ["buckets=2"] * ("bucket" in index)
         settings += ["table-version=9"] * (index == "partitioned-record")
+        settings += [NON_BLOCKING] * (self.index == "non-blocking-bucket")
         return settings + [METADATA] * self.has_metadata
 
 
@@ -140,7 +142,7 @@ class SweptTable(FaultyTable):
         """The table holds one of these sets of rows, and the next write needs no help."""
         exists = (self.path / ".hoodie" / "hoodie.properties").exists()
         rows = self.rows() if exists else ""
-        assert rows in allowed
+        assert rows in allowed, "wrong rows"
         if self.operation == "restore":  # the one deed that must be finished before a write
             self._commit(self.operand, operation="restore")
         self._commit(NEXT, *([] if self.before else self.layout))

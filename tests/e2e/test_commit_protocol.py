@@ -19,6 +19,7 @@ from faults import (
     LAYOUT,
     NO_MEMORY,
     NO_RETRIES,
+    NO_WAIT,
     OK,
     REFUSED,
     UNCERTAIN,
@@ -30,7 +31,6 @@ from faults import (
 STORED = "1,a,old 2,b,old"
 BATCH = "1,a,new 3,c,new"
 APPLIED = "1,a,new 2,b,old 3,c,new"
-NO_WAIT = "hoodie.write.lock.wait_time_ms=0"
 
 
 @pytest.fixture
@@ -364,6 +364,17 @@ def test_a_race_ends_as_if_the_rival_had_gone_first(lochan, orders, tmp_path, ra
     assert not orders.pending()
 
 
+@pytest.mark.parametrize("stored", ["", "2,a,old"], ids=["no table", "table"])
+def test_a_job_that_starts_twice_stores_its_new_key_once(empty, stored):
+    if stored:
+        empty.write(stored)
+    first = empty.pause(DATA_WRITTEN, "1,b,first 3,b,first")
+    empty.write("1,b,second 4,b,second")
+    assert empty.finish(first).returncode == OK
+    assert empty.rows().split() == sorted(f"1,b,first 3,b,first 4,b,second {stored}".split())
+    empty.assert_tidy()
+
+
 def test_a_rival_that_adds_a_column_keeps_it(lochan, orders):
     paused = orders.pause(DATA_WRITTEN, BATCH)
     lochan.write(
@@ -404,7 +415,20 @@ def test_many_writers_create_one_table_and_share_its_keys(lochan, empty):
     empty.assert_tidy()
 
 
-# ---- Time zones ----
+# ---- Clocks and time zones ----
+
+
+@pytest.mark.parametrize("when", [1, DATA_WRITTEN], ids=["before", "during"])
+def test_a_clock_that_steps_back_is_waited_for_or_refused(orders, when):
+    (first,) = orders.times()
+    refused = orders.run("rewind", when, BATCH)
+    assert refused.returncode == REFUSED and "ahead of the clock" in refused.stderr
+    assert orders.times() == {first}
+    assert orders.run("lag", when, BATCH).returncode == OK
+    (second,) = orders.times() - {first}
+    assert first[1] < second[0] < second[1]
+    assert orders.rows() == APPLIED
+    orders.assert_tidy()
 
 
 def as_if_written_by_spark_at(table, hours):

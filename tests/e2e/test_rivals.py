@@ -3,14 +3,18 @@
 import itertools
 import json
 import random
+import signal
+import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 import pyarrow as pa
 import pytest
-from command import THOROUGH
-from faults import LAYOUT, FaultyTable
+from command import THOROUGH, some
+from faults import LAYOUT, NON_BLOCKING, FaultyTable
 from py4j.protocol import Py4JJavaError
 
 WRITERS = 8
@@ -27,6 +31,7 @@ SOON_CLEANED = [
 LAYOUTS = {
     "mor-bloom": ["--type=mor"],
     "mor-record": ["--type=mor", "--index=record"],
+    "mor-non-blocking": ["--type=mor", "--index=bucket", "--buckets=2", f"--set={NON_BLOCKING}"],
     "mor-bucket": ["--type=mor", "--index=bucket", "--buckets=2"],
     "cow-global-bloom": ["--index=global-bloom"],
 }
@@ -36,6 +41,10 @@ BESIDE_LOCHAN = {
     "hoodie.clean.failed.writes.policy": "LAZY",
     "hoodie.write.lock.provider": f"{LOCKS}.FileSystemBasedLockProvider",
 }
+
+
+def as_csv(rows):
+    return "\n".join([FaultyTable.header, *rows.values()]).encode()
 
 
 class ContendedTable(FaultyTable):
@@ -53,14 +62,14 @@ class ContendedTable(FaultyTable):
         chosen = chance.sample(keys, 3)
         return {key: f"{key},p{(key + shift) % PARTITIONS},{label}" for key in chosen}
 
+    def command(self, *flags, deletes=False):
+        operation = "delete" if deletes else "upsert"
+        return [operation, self.path, "-", "--input-format=csv", "--json", *LAYOUT, *flags]
+
     def commit(self, rows, *flags, deletes=False):
         """Returns whether the write was acknowledged."""
-        done = self.lochan(
-            *("delete" if deletes else "upsert", self.path, "-", "--input-format=csv", "--json"),
-            *(*LAYOUT, *flags),
-            input="\n".join(["id,p,v", *rows.values()]),
-            status=[0, EXIT_CONFLICT],
-        )
+        command = self.command(*flags, deletes=deletes)
+        done = self.lochan(*command, input=as_csv(rows), status=[0, EXIT_CONFLICT])
         if done.returncode == 0 and (completion := json.loads(done.stdout)["completion"]):
             assert completion not in self.commits
             self.commits[completion] = dict.fromkeys(rows) if deletes else rows
@@ -72,6 +81,22 @@ class ContendedTable(FaultyTable):
             rows, deletes = self.changes(chance, f"{writer}-{turn}"), chance.random() < 0.2
             while not self.commit(rows, deletes=deletes):
                 pass
+
+    def write_under_fire(self, writer, count):
+        """Kills each write at some moment, and then repeats it. Returns how many it killed."""
+        chance, seconds, killed = random.Random(writer), 0, 0
+        for turn in range(count):
+            rows, batch = self.changes(chance, f"{writer}-{turn}"), f"--batch-id={writer}-{turn}"
+            with self.lochan.start(*self.command(batch), stdin=subprocess.PIPE) as process:
+                with suppress(subprocess.TimeoutExpired):
+                    process.communicate(as_csv(rows), timeout=chance.uniform(0, seconds))
+                process.kill()
+            killed += process.returncode == -signal.SIGKILL
+            start = time.monotonic()
+            while not self.commit(rows, batch):
+                pass
+            seconds = time.monotonic() - start
+        return killed
 
     def repeat(self, action):
         """Runs it until the writers are done, and gives its results."""
@@ -103,7 +128,7 @@ class ContendedTable(FaultyTable):
                 at = snapshots.index(rows, at)
 
 
-@pytest.mark.parametrize("layout", list(LAYOUTS)[: None if THOROUGH else 2])
+@pytest.mark.parametrize("layout", list(LAYOUTS)[: None if THOROUGH else 3])
 def test_eight_writers_beside_services_and_readers(lochan, table, layout):
     is_global = "record" in layout or "global" in layout
     table = ContendedTable(lochan, table, *LAYOUTS[layout], *SOON_CLEANED, moves_rows=is_global)
@@ -122,6 +147,20 @@ def test_eight_writers_beside_services_and_readers(lochan, table, layout):
             table.is_over.set()
     assert all(tender.result() for tender in tenders)
     table.assert_serial(*(reader.result() for reader in readers))
+
+
+@pytest.mark.parametrize("layout", some(LAYOUTS, 2, seed=1))
+def test_writers_that_are_killed_at_any_moment(lochan, table, layout):
+    table = ContendedTable(lochan, table, *LAYOUTS[layout], *SOON_CLEANED)
+    with ThreadPoolExecutor(4) as pool:
+        try:
+            reader = pool.submit(table.repeat, table.read)
+            assert all(pool.map(table.write_under_fire, range(3), itertools.repeat(COMMITS // 4)))
+        finally:
+            table.is_over.set()
+    table.assert_serial(reader.result())
+    for service in ("compact" if "mor" in layout else "cluster", "clean", "check"):
+        lochan(service, table.path)
 
 
 def completions(table):

@@ -2,6 +2,7 @@
  * disk. It defines those calls itself, so the library's own code runs unchanged.
  *
  *   faulty_write FAULT WHEN upsert|insert|overwrite|delete TABLE FILE [OPTION=VALUE...]
+ *   faulty_write FAULT WHEN delete-where TABLE CONDITION [OPTION=VALUE...]
  *   faulty_write FAULT WHEN compact|cluster|reindex|check TABLE - [OPTION=VALUE...]
  *   faulty_write FAULT WHEN clean|savepoint|restore|rollback TABLE INSTANT [OPTION=VALUE...]
  *
@@ -9,6 +10,9 @@
  *   none   nothing
  *   kill   SIGKILL before the call
  *   stop   SIGSTOP before the call
+ *   dare   the same, and the commit is not checked for conflicts
+ *   lag    the clock steps back by two seconds at the call
+ *   rewind the same by an hour
  *   fail   the call fails
  *   break  the call and all later ones fail
  *   land   the call takes effect, and is reported to have failed
@@ -35,6 +39,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/system.h"
+#include "commit/conflict.h"
 
 static const char *fault = "none", *when = "";
 static _Atomic long calls;
@@ -50,7 +56,7 @@ static bool step(const char *name, const char *path) {
     bool strikes = has_struck ? strcmp(fault, "break") == 0 : is_due;
     if (strikes) has_struck = true;
     if (strikes && strcmp(fault, "kill") == 0) (void)raise(SIGKILL);
-    if (strikes && strcmp(fault, "stop") == 0) (void)raise(SIGSTOP);
+    if (strikes && (strcmp(fault, "stop") == 0 || strcmp(fault, "dare") == 0)) (void)raise(SIGSTOP);
     (void)puts(line);
     must_lie = strikes && strcmp(fault, "land") == 0;
     if (!strikes || (strcmp(fault, "fail") != 0 && strcmp(fault, "break") != 0)) return true;
@@ -160,6 +166,25 @@ int fsync(int descriptor) {
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
+/* The linker sends the library's calls of these two here; see cmake/Programs.cmake. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+__typeof__(conflict_check) __real_conflict_check, __wrap_conflict_check;
+__typeof__(system_clock_ms) __real_system_clock_ms, __wrap_system_clock_ms;
+
+lochan_status __wrap_conflict_check(const struct locked_table *locked, const char *time,
+                                    const struct commit_metadata *metadata,
+                                    const struct read_set *reads, bool *shares_groups,
+                                    lochan_error *err) {
+    if (strcmp(fault, "dare") == 0) return LOCHAN_OK;
+    return __real_conflict_check(locked, time, metadata, reads, shares_groups, err);
+}
+
+int64_t __wrap_system_clock_ms(void) {
+    int64_t back_ms = strcmp(fault, "lag") == 0 ? 2000 : strcmp(fault, "rewind") == 0 ? 3600000 : 0;
+    return __real_system_clock_ms() - (has_struck ? back_ms : 0);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
 static void print_warning(void *user, const char *message) {
     (void)user;
     (void)fprintf(stderr, "warning: %s\n", message);
@@ -207,6 +232,8 @@ int main(int count, char **arguments) {
     TRY_OR_DONE(lochan_table_open(arguments[4], &table, err));
     if (strcmp(name, "compact") == 0)
         status = lochan_compact(table, options, NULL, err);
+    else if (strcmp(name, "delete-where") == 0)
+        status = lochan_delete_where(table, arguments[5], options, NULL, err);
     else if (strcmp(name, "cluster") == 0)
         status = lochan_cluster(table, options, NULL, err);
     else if (strcmp(name, "reindex") == 0)
