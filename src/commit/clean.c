@@ -164,7 +164,12 @@ lochan_status clean_resume(const struct locked_table *locked, const struct insta
     (void)snprintf(job->time, sizeof job->time, "%s", pending->time);
     TRY(read_plan(locked, pending, &job->plan, err));
     if (!job->plan) {
-        if (table->settings.dry_run) return LOCHAN_OK;
+        /* Hudi writes a plan in place and without the lock, so a young one may be under way. */
+        const struct settings *settings = &table->settings;
+        int64_t patience_ms =
+            settings->heartbeat_interval_ms * settings->heartbeat_tolerated_misses;
+        if (settings->dry_run || instant_clock_age_ms(locked->clock, pending->time) < patience_ms)
+            return LOCHAN_OK;
         context_warn(table->context, "withdrew the clean %s, which has no readable plan",
                      job->time);
         TRY(companions_undo(locked, pending->time, NULL, err));

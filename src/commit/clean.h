@@ -28,8 +28,8 @@ struct clean_terms {
 lochan_status clean_begin(const struct locked_table *locked, struct clean_terms terms,
                           struct clean_job *job, lochan_error *err);
 
-/* Makes a job of a pending clean. One that has no readable plan is withdrawn, and gives none. The
- * table must have been loaded under this lock. A dry run only reads. */
+/* Makes a job of a pending clean. One that has no readable plan gives none, and is withdrawn once
+ * it is old. The table must have been loaded under this lock. A dry run only reads. */
 lochan_status clean_resume(const struct locked_table *locked, const struct instant *pending,
                            struct clean_job *job, lochan_error *err);
 

@@ -282,3 +282,13 @@ def test_an_empty_plan_is_withdrawn_by_the_next_write(past_table):
     (table.timeline / "20200101000000000.clean.requested").touch()
     assert "withdrew" in table.write("2,a,v").stderr
     table.assert_tidy()
+
+
+def test_a_plan_that_hudi_is_still_writing_is_left_alone(past_table):
+    table = past_table()
+    table.versions(1)
+    plan = table.timeline / f"{max(table.times())[1]}1.clean.requested"
+    plan.touch()
+    patient = "--set=hoodie.client.heartbeat.interval_in_ms=3600000"
+    assert "withdrew" not in table.write("2,a,v", patient).stderr
+    assert plan.exists()
