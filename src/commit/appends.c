@@ -4,9 +4,7 @@
 
 #include "slice/delta_writer.h"
 #include "slice/log_order.h"
-
-/* The share of the memory setting for the keys that the threads are comparing. */
-enum { KEYS_MEMORY_DIVISOR = 8 };
+#include "table/budget.h"
 
 struct append {
     const struct write_stat *log;
@@ -83,9 +81,7 @@ static lochan_status check_append(void *argument, size_t index, lochan_error *er
     struct slice_source source = {.table = table,
                                   .slice = &slice,
                                   .schema = appends->schema,
-                                  .memory_bytes = table->settings.memory_bytes /
-                                                  KEYS_MEMORY_DIVISOR /
-                                                  pool_thread_count(table->context->pool)};
+                                  .memory_bytes = budget_of_thread(table, SHARE_CONSULTED_LOGS)};
     const struct log_file *rivals = BUFFER_ITEMS(&ours->rivals, struct log_file), *clash = NULL;
     size_t count = BUFFER_COUNT(&ours->rivals, struct log_file);
     struct arena arena = {0};

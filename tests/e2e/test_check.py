@@ -411,6 +411,32 @@ def test_a_repair_that_is_cut_short_can_be_run_again(lochan, tmp_path, fault):
         assert listed(trial.path) == ["files", "record_index"]
 
 
+@pytest.mark.long_form
+@pytest.mark.parametrize("kind", ["cow", "mor"])
+def test_spark_goes_on_writing_after_a_repair(lochan, table, spark, kind):
+    few_groups = "--set=hoodie.metadata.record.index.min.filegroup.count=1"
+    load(lochan, table, "--type", kind, "--index=record", few_groups)
+    wanted = {row["id"]: row for row in rows(range(60)) + rows([0, 1, 97, 98], ts=3)}
+    lost = lochan.write("upsert", table, rows([96], p="d"))["instant"]
+    leave_pending(table, update(lochan, table, [0, 97], ts=9), "lochan\n")
+    for path in table.glob(f".hoodie/timeline/{lost}*"):
+        path.unlink()
+    (table / "b" / ".hoodie_partition_metadata").unlink()
+    repairs = {found["repair"] for found in lochan.json("check", table, "--repair")["repaired"]}
+    assert repairs == {"mark_partition", "set_aside", "roll_back", "rebuild_metadata"}
+
+    options = {
+        "hoodie.metadata.enable": "true",
+        "hoodie.metadata.record.index.enable": "true",
+        "hoodie.index.type": "RECORD_INDEX",
+        "hoodie.datasource.write.precombine.field": "ts",
+    }
+    spark.write("upsert", table, rows([0, 1, 97, 98], ts=3), options)
+    expected = [wanted[key] for key in sorted(wanted)]
+    assert spark.read(table).sort_by("id").to_pylist() == expected == content(lochan, table)
+    assert check(lochan, table) == []
+
+
 # ---- Sound tables ----
 
 

@@ -311,3 +311,14 @@ def test_a_backlog_of_commits_is_archived_in_short_steps(lochan, stream):
     assert sorted(pq.read_metadata(file).num_rows for file in history) == [9, 12]
     assert stream.ingest()["messages"] == 0
     assert len(stream.rows()) == 41
+
+
+def test_compactions_run_beside_a_busy_ingest(lochan, table):
+    stream = MessageFile(lochan, table)
+    changes = [order(number % 50, "ab"[number % 2], ts=number) for number in range(400)]
+    flags = ["--type=mor", "--partition=p", "--index=bucket", "--buckets=2", "--commit-changes=20"]
+    often = "--set=hoodie.compact.inline.max.delta.commits=2"
+    stream.ingest(*(canal("UPDATE", row) for row in changes), flags=[*flags, often])
+    assert stream.rows("id", "ts") == [(row["id"], row["ts"]) for row in changes[-50:]]
+    assert list(table.glob(".hoodie/timeline/*.compaction.requested"))
+    lochan("check", table)
