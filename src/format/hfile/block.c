@@ -2,6 +2,7 @@
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 
+#include "base/checksum.h"
 #include "base/memory.h"
 #include "format/hfile/layout.h"
 
@@ -117,7 +118,8 @@ static bool has_right_checksums(uint8_t kind, struct bytes covered, uint32_t spa
     size_t spans = count_spans(covered.size, span_bytes);
     if (checksums.size != 4 * spans) return false;
     for (size_t i = 0; i < spans; i++)
-        if (load_be32(checksums.data + 4 * i) != checksum_span(kind, covered, span_bytes, i))
+        if (!checksum_matches(checksum_span(kind, covered, span_bytes, i),
+                              load_be32(checksums.data + 4 * i)))
             return false;
     return true;
 }

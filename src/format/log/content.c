@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdalign.h>
 
+#include "base/checksum.h"
 #include "base/limits.h"
 #include "base/memory.h"
 
@@ -28,7 +29,8 @@ lochan_status log_content_load(struct log_content *content, uint64_t size, locha
     content->unloaded_bytes -= added;
     if (!content->hash) return LOCHAN_OK;
     (void)XXH3_64bits_update(content->hash, to, added);
-    if (content->unloaded_bytes || XXH3_64bits_digest(content->hash) == block->checksum)
+    if (content->unloaded_bytes ||
+        checksum_matches(XXH3_64bits_digest(content->hash), block->checksum))
         return LOCHAN_OK;
     return error_set(err, LOCHAN_CORRUPT, "the content does not match its checksum");
 }

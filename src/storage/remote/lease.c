@@ -47,7 +47,7 @@ struct terms {
 static struct terms read_terms(const struct storage *storage, struct bytes file,
                                const char *our_name) {
     json_t *object = file.size ? json_loadb((const char *)file.data, file.size, 0, NULL) : NULL;
-    struct terms terms = {LEASE_NONE};
+    struct terms terms = {.state = LEASE_NONE};
     int expired;
     json_int_t until;
     const char *owner;
@@ -80,7 +80,7 @@ static lochan_status look(struct lease *lease, struct terms *out, lochan_error *
     lochan_status status =
         lease->remote->ops->fetch(lease->remote, lease->path, &scratch, &file, &version, err);
     *out = status == LOCHAN_OK ? read_terms(&lease->remote->base, file, lease->owner)
-                               : (struct terms){LEASE_NONE};
+                               : (struct terms){.state = LEASE_NONE};
     if (status == LOCHAN_OK || status == LOCHAN_NOT_FOUND) lease->version = version;
     arena_release(&scratch);
     return status;
