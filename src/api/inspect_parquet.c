@@ -1,12 +1,13 @@
 #include "api/inspect_parquet.h"
 
 #include "api/report.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "column/value_text.h"
 #include "format/bloom/bloom.h"
 #include "format/parquet/codec.h"
 
-enum { USUAL_HEADER_BYTES = 1 << 10, LARGEST_HEADER_BYTES = 16 << 20 };
+enum { USUAL_HEADER_BYTES = 1 << 10 };
 
 struct inspection {
     struct parquet_reader *reader;
@@ -26,7 +27,7 @@ static lochan_status read_page_header(struct inspection *inspection, struct parq
         TRY(storage_read_at(parquet_file(inspection->reader), rest.offset, raw, wanted, err));
         lochan_status status =
             parquet_decode_page_header(buffer_bytes(&inspection->header), out, size, err);
-        if (status != LOCHAN_CORRUPT || wanted == rest.size || guess >= LARGEST_HEADER_BYTES)
+        if (status != LOCHAN_CORRUPT || wanted == rest.size || guess >= LIMIT_PAGE_HEADER_BYTES)
             return error_wrap(err, status, "%s",
                               storage_reader_name(parquet_file(inspection->reader)));
     }

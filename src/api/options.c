@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include "api/call.h"
+#include "base/limits.h"
 #include "base/memory.h"
 
-enum { READ_BYTES = 16 << 10, LARGEST_FILE_BYTES = 16 << 20 };
+enum { READ_BYTES = 16 << 10 };
 
 lochan_status lochan_options_new(lochan_options **out, lochan_error *err) {
     REQUIRE(out);
@@ -25,7 +26,7 @@ lochan_status lochan_options_set(lochan_options *options, const char *name, cons
 /* The file may be a pipe, as from the shell's <(...). */
 static lochan_status read_to_end(int descriptor, const char *path, struct buffer *out,
                                  lochan_error *err) {
-    while (out->size <= LARGEST_FILE_BYTES) {
+    while (out->size <= LIMIT_SETTINGS_BYTES) {
         if (!buffer_reserve(out, READ_BYTES)) return error_no_memory(err);
         ssize_t count = read(descriptor, out->data + out->size, READ_BYTES);
         if (count == 0) return LOCHAN_OK;

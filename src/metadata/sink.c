@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "metadata/repeats.h"
@@ -18,7 +19,6 @@ enum {
     LEAST_SHARING_KEYS = 8,
     SHARED_VALUES_BYTES = 4 << 20,
     LEAST_MEMORY_BYTES = 64 << 10,
-    LARGEST_VALUE_BYTES = 1 << 30,
 };
 
 struct shard {
@@ -202,11 +202,11 @@ static lochan_status put_group(struct metadata_sink *sink, struct shard_range ra
                                lochan_error *err) {
     size_t shards[GROUP_KEYS];
     for (size_t i = 0; i < count; i++) {
-        if (!keys[i].size || keys[i].size > HFILE_LONGEST_KEY_BYTES)
+        if (!keys[i].size || keys[i].size > LIMIT_INDEX_KEY_BYTES)
             return error_set(err, LOCHAN_REFUSED,
                              "key '%.*s' has %zu bytes, and the metadata table's %s takes 1 to %d",
                              BYTES_QUOTED(keys[i]), keys[i].size, sink->options.partition,
-                             HFILE_LONGEST_KEY_BYTES);
+                             LIMIT_INDEX_KEY_BYTES);
         shards[i] = range.first + metadata_shard_of(keys[i], sink->options.sharding, range.count);
     }
     pthread_mutex_lock(&sink->mutex);
@@ -236,7 +236,7 @@ lochan_status metadata_sink_put_keys(struct metadata_sink *sink, struct shard_ra
     struct buffer value = {0};
     if (record) metadata_record_encode(record, sink->table->layout.version, &value);
     lochan_status status = buffer_status(&value, err);
-    if (value.size > LARGEST_VALUE_BYTES)
+    if (value.size > LIMIT_HFILE_VALUE_BYTES)
         status = error_set(err, LOCHAN_REFUSED, "the metadata of key '%.*s' is too large",
                            BYTES_QUOTED(*keys));
     for (size_t at = 0; at < count && status == LOCHAN_OK; at += GROUP_KEYS)
@@ -461,8 +461,8 @@ static lochan_status unpack_entry(struct metadata_sink *sink, struct shard *shar
     struct bytes key = take_sized(in);
     uint64_t number = cursor_varint(in), known = BUFFER_COUNT(values, struct run_entry);
     struct run_entry entry = {.value = number == known ? take_sized(in) : (struct bytes){0}};
-    if (in->failed || number > known || !key.size || key.size > HFILE_LONGEST_KEY_BYTES ||
-        entry.value.size > LARGEST_VALUE_BYTES)
+    if (in->failed || number > known || !key.size || key.size > LIMIT_INDEX_KEY_BYTES ||
+        entry.value.size > LIMIT_HFILE_VALUE_BYTES)
         return bad_section(err);
     if (number == known) {
         if (entry.value.size) TRY(share_value(sink, &entry, err));

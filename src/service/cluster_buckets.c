@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/limits.h"
 #include "service/cluster_plan.h"
 
 /* What a group of a resize's plan says of its partition's ring. */
@@ -67,7 +68,7 @@ static lochan_status split_large(struct resizer *resizer) {
     const struct settings *settings = &resizer->run->table->settings;
     const struct ring *ring = &resizer->map.ring;
     double limit = (double)settings->target_file_bytes * settings->indexing.split_factor;
-    size_t most = settings->indexing.most_buckets ? settings->indexing.most_buckets : MOST_BUCKETS;
+    size_t most = settings->indexing.most_buckets ? settings->indexing.most_buckets : LIMIT_BUCKETS;
     for (size_t i = 0; i < ring->count && resizer->count < most; i++) {
         const struct file_slice *slice = free_slice(resizer, i);
         if (!slice || (double)slice_size_bytes(slice) <= limit) continue;

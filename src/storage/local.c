@@ -12,11 +12,13 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "storage/guard.h"
 
 struct local_storage {
     struct storage base;
     struct unsynced unsynced;
     struct buffer root;
+    bool follows_links;
 };
 
 /* An absolute path. */
@@ -28,13 +30,17 @@ static struct unsynced *unsynced_of(struct storage *self) {
     return &((struct local_storage *)self)->unsynced;
 }
 
-static lochan_status resolve(const struct storage *self, const char *path, struct path *out,
-                             lochan_error *err) {
+/* Whether a call acts on the last name itself, as unlink does, or on where a link there leads. */
+enum reach { THE_NAME, ITS_TARGET };
+
+static lochan_status resolve(const struct storage *self, const char *path, enum reach reach,
+                             struct path *out, lochan_error *err) {
     const char *slash = *path || !*self->location ? "/" : "";
     int length = snprintf(out->text, sizeof out->text, "%s%s%s", self->location, slash, path);
     /* The margin leaves room for a sibling's name. */
     if (length < 0 || length >= PATH_MAX - 64) return error_system(err, ENAMETOOLONG, "%s", path);
-    return LOCHAN_OK;
+    if (((const struct local_storage *)self)->follows_links) return LOCHAN_OK;
+    return guard_links(out->text, strlen(self->location), reach == ITS_TARGET, err);
 }
 
 static const char *name_of(const struct path *path) { return strrchr(path->text, '/') + 1; }
@@ -84,7 +90,7 @@ static int read_entry(DIR *folder, bool with_details, struct storage_entry *out)
 static lochan_status local_list(struct storage *self, const char *folder, bool with_details,
                                 storage_visitor *visitor, void *argument, lochan_error *err) {
     struct path full;
-    TRY(resolve(self, folder, &full, err));
+    TRY(resolve(self, folder, ITS_TARGET, &full, err));
     DIR *stream = opendir(full.text);
     int code = stream ? 0 : errno;
     lochan_status status = LOCHAN_OK;
@@ -102,7 +108,7 @@ static lochan_status local_stat(struct storage *self, const char *path, struct s
                                 lochan_error *err) {
     struct path full;
     struct stat about;
-    TRY(resolve(self, path, &full, err));
+    TRY(resolve(self, path, ITS_TARGET, &full, err));
     if (stat(full.text, &about) != 0)
         return error_system(err, errno == ENOTDIR ? ENOENT : errno, "%s", full.text);
     describe(&about, out);
@@ -112,7 +118,7 @@ static lochan_status local_stat(struct storage *self, const char *path, struct s
 static lochan_status local_open_reader(struct storage *self, const char *path,
                                        struct storage_reader **out, lochan_error *err) {
     struct path full;
-    TRY(resolve(self, path, &full, err));
+    TRY(resolve(self, path, ITS_TARGET, &full, err));
     return storage_open_local_reader(full.text, out, err);
 }
 
@@ -153,7 +159,7 @@ static lochan_status owe_folders(struct storage *self, const struct path *path, 
 
 static lochan_status local_note_durable(struct storage *self, const char *path, lochan_error *err) {
     struct path folder;
-    TRY(resolve(self, path, &folder, err));
+    TRY(resolve(self, path, THE_NAME, &folder, err));
     for (size_t root = strlen(self->location); strlen(folder.text) > root;) {
         TRY(unsynced_note_durable(unsynced_of(self), bytes_of(folder.text), err));
         folder.text[folder_of(&folder).size] = '\0';
@@ -174,7 +180,7 @@ static lochan_status create_file(struct storage *self, const struct path *path, 
 
 static lochan_status local_make_folder(struct storage *self, const char *path, lochan_error *err) {
     struct path full;
-    TRY(resolve(self, path, &full, err));
+    TRY(resolve(self, path, ITS_TARGET, &full, err));
     TRY(make_folders(self, bytes_of(full.text), err));
     return owe_folders(self, &full, false, err);
 }
@@ -183,7 +189,7 @@ static lochan_status local_create(struct storage *self, const char *path,
                                   struct storage_writer **out, lochan_error *err) {
     struct path full;
     int descriptor;
-    TRY(resolve(self, path, &full, err));
+    TRY(resolve(self, path, THE_NAME, &full, err));
     TRY(create_file(self, &full, &descriptor, err));
     TRY(local_writer_open(descriptor, full.text, unsynced_of(self), out, err));
     lochan_status status = owe_folders(self, &full, false, err);
@@ -236,7 +242,7 @@ static lochan_status local_put(struct storage *self, const char *path, struct by
                                enum storage_put_mode mode, lochan_error *err) {
     struct path full;
     int descriptor = -1;
-    TRY(resolve(self, path, &full, err));
+    TRY(resolve(self, path, THE_NAME, &full, err));
     lochan_status status = body.size || mode == STORAGE_REPLACE
                                ? put_through_temporary(self, &full, body, mode, &descriptor, err)
                                : create_file(self, &full, &descriptor, err);
@@ -251,8 +257,8 @@ static lochan_status local_put(struct storage *self, const char *path, struct by
 static lochan_status local_move(struct storage *self, const char *from, const char *to,
                                 lochan_error *err) {
     struct path source, target;
-    TRY(resolve(self, from, &source, err));
-    TRY(resolve(self, to, &target, err));
+    TRY(resolve(self, from, THE_NAME, &source, err));
+    TRY(resolve(self, to, THE_NAME, &target, err));
     int code = move_into_place(&source, &target, false);
     if (code) return error_system(err, code, "moving %s to %s", source.text, target.text);
     return owe_folders(self, &target, false, err);
@@ -260,7 +266,7 @@ static lochan_status local_move(struct storage *self, const char *from, const ch
 
 static lochan_status local_touch(struct storage *self, const char *path, lochan_error *err) {
     struct path full;
-    TRY(resolve(self, path, &full, err));
+    TRY(resolve(self, path, ITS_TARGET, &full, err));
     if (utimensat(AT_FDCWD, full.text, NULL, 0) == 0) return LOCHAN_OK;
     return error_system(err, errno, "touching %s", full.text);
 }
@@ -282,7 +288,7 @@ static int remove_path(const struct path *path, enum storage_removal how) {
 static lochan_status local_remove(struct storage *self, const char *path, enum storage_removal how,
                                   lochan_error *err) {
     struct path full;
-    TRY(resolve(self, path, &full, err));
+    TRY(resolve(self, path, THE_NAME, &full, err));
     int code = remove_path(&full, how);
     if (code && code != ENOENT && code != ENOTDIR)
         return error_system(err, code, "removing %s", full.text);
@@ -309,10 +315,11 @@ static void release_hold(struct storage_hold *self) {
 static lochan_status local_hold(struct storage *self, const char *path, struct storage_hold **out,
                                 lochan_error *err) {
     struct path full;
-    TRY(resolve(self, path, &full, err));
+    TRY(resolve(self, path, ITS_TARGET, &full, err));
     /* NFS locks only what is open for writing; another user's file may allow only reading. */
     int descriptor = open(full.text, O_RDWR | O_CLOEXEC);
-    if (descriptor < 0 && errno == EACCES) descriptor = open(full.text, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 && errno == EACCES)
+        descriptor = open(full.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) return error_system(err, errno, "opening %s", full.text);
     int code = flock(descriptor, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
     struct local_hold *hold = code ? NULL : mem_alloc(sizeof *hold);
@@ -370,6 +377,7 @@ lochan_status local_storage_open(const char *path, struct storage **out, lochan_
     struct local_storage *storage = mem_calloc(1, sizeof *storage);
     if (!storage) return error_no_memory(err);
     pthread_mutex_init(&storage->unsynced.mutex, NULL);
+    storage->follows_links = guard_follows_links();
     append_segments(&storage->root, current.text);
     append_segments(&storage->root, path);
     storage->base = (struct storage){&local_ops, buffer_text(&storage->root), NULL};
@@ -379,4 +387,11 @@ lochan_status local_storage_open(const char *path, struct storage **out, lochan_
     }
     *out = &storage->base;
     return LOCHAN_OK;
+}
+
+lochan_status local_open_below(struct storage *parent, const char *folder, struct storage **out,
+                               lochan_error *err) {
+    struct path full;
+    TRY(resolve(parent, folder, ITS_TARGET, &full, err));
+    return local_storage_open(full.text, out, err);
 }

@@ -9,6 +9,8 @@
 #include "storage/backend.h"
 
 lochan_status local_storage_open(const char *path, struct storage **out, lochan_error *err);
+lochan_status local_open_below(struct storage *parent, const char *folder, struct storage **out,
+                               lochan_error *err);
 
 /* ---- unsynced.c: what the next storage_sync owes. Thread-safe. Paths are absolute. ---- */
 

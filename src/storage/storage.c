@@ -1,7 +1,9 @@
-/* What all kinds of storage share: the check of paths, sorted listings, and gathered writes. */
+/* What all kinds of storage share: the guard, sorted listings, and gathered writes. */
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/limits.h"
+#include "storage/guard.h"
 #include "storage/hdfs/hdfs.h"
 #include "storage/local.h"
 #include "storage/remote/remote.h"
@@ -59,22 +61,10 @@ void storage_close(struct storage *storage) {
 
 const char *storage_location(const struct storage *storage) { return storage->location; }
 
-static lochan_status check_path(const char *path, lochan_error *err) {
-    if (!*path) return LOCHAN_OK;
-    for (const char *segment = path;;) {
-        size_t length = strcspn(segment, "/");
-        if (length <= 2 && strspn(segment, ".") == length)
-            return error_set(err, LOCHAN_REFUSED, "'%s' is not a plain path inside the table",
-                             path);
-        if (!segment[length]) return LOCHAN_OK;
-        segment += length + 1;
-    }
-}
-
 static lochan_status check_path_below_root(const char *path, lochan_error *err) {
     if (!*path)
         return error_set(err, LOCHAN_REFUSED, "the table's root is not a file of the table");
-    return check_path(path, err);
+    return guard_path(path, err);
 }
 
 /* For a path that is about to be written or removed. */
@@ -92,7 +82,7 @@ lochan_status storage_open_below(struct storage *parent, const char *folder, str
     const char *location = storage_join(&scratch, parent->location, folder);
     lochan_status status = !location        ? error_no_memory(err)
                            : parent->remote ? remote_open_below(parent, folder, location, out, err)
-                                            : local_storage_open(location, out, err);
+                                            : local_open_below(parent, folder, out, err);
     arena_release(&scratch);
     return status;
 }
@@ -117,7 +107,7 @@ static lochan_status gather_entry(void *argument, const struct storage_entry *en
 
 static lochan_status visit(struct storage *storage, const char *folder, bool with_details,
                            storage_visitor *visitor, void *argument, lochan_error *err) {
-    TRY(check_path(folder, err));
+    TRY(guard_path(folder, err));
     struct storage_answer answer;
     lochan_status status;
     if (!forecast_take(storage, STORAGE_LISTING, folder, &answer, &status, err))
@@ -163,7 +153,7 @@ lochan_status storage_visit_names(struct storage *storage, const char *folder,
 lochan_status storage_stat(struct storage *storage, const char *path, struct storage_entry *out,
                            lochan_error *err) {
     *out = (struct storage_entry){0};
-    TRY(check_path(path, err));
+    TRY(guard_path(path, err));
     struct storage_answer answer;
     lochan_status status;
     if (!forecast_take(storage, STORAGE_STAT, path, &answer, &status, err))
@@ -175,7 +165,7 @@ lochan_status storage_stat(struct storage *storage, const char *path, struct sto
 lochan_status storage_has_folder(struct storage *storage, const char *folder, bool *out,
                                  lochan_error *err) {
     *out = false;
-    TRY(check_path(folder, err));
+    TRY(guard_path(folder, err));
     struct storage_answer answer;
     lochan_status status;
     if (forecast_take(storage, STORAGE_FOLDER, folder, &answer, &status, err)) {
@@ -192,7 +182,7 @@ lochan_status storage_has_folder(struct storage *storage, const char *folder, bo
 lochan_status storage_read_all(struct storage *storage, const char *path, struct arena *arena,
                                struct bytes *out, lochan_error *err) {
     *out = (struct bytes){0};
-    TRY(check_path(path, err));
+    TRY(guard_path(path, err));
     struct storage_answer answer;
     lochan_status status;
     if (forecast_take(storage, STORAGE_CONTENT, path, &answer, &status, err)) {
@@ -205,8 +195,14 @@ lochan_status storage_read_all(struct storage *storage, const char *path, struct
     struct storage_reader *reader;
     TRY(storage_open_reader(storage, path, &reader, err));
     size_t size = (size_t)reader->size;
-    uint8_t *data = arena_alloc(arena, size + 1, 1);
-    status = data ? storage_read_at(reader, 0, data, size, err) : error_no_memory(err);
+    uint8_t *data = NULL;
+    if (size > LIMIT_WHOLE_FILE_BYTES)
+        status = error_set(err, LOCHAN_UNSUPPORTED, "%s has over %d bytes", reader->name,
+                           LIMIT_WHOLE_FILE_BYTES);
+    else if ((data = arena_alloc(arena, size + 1, 1)))
+        status = storage_read_at(reader, 0, data, size, err);
+    else
+        status = error_no_memory(err);
     if (status == LOCHAN_OK) *out = (struct bytes){data, size};
     storage_reader_close(reader);
     return status;
@@ -223,12 +219,12 @@ bool storage_is_temporary_name(const char *name) {
 }
 
 lochan_status storage_touch(struct storage *storage, const char *path, lochan_error *err) {
-    TRY(check_path(path, err));
+    TRY(guard_path(path, err));
     return storage->ops->touch(storage, path, err);
 }
 
 lochan_status storage_make_folder(struct storage *storage, const char *path, lochan_error *err) {
-    TRY(check_path(path, err));
+    TRY(guard_path(path, err));
     return storage->ops->make_folder(storage, path, err);
 }
 
@@ -300,14 +296,14 @@ lochan_status storage_sync(struct storage *storage, lochan_error *err) {
 }
 
 lochan_status storage_note_durable(struct storage *storage, const char *folder, lochan_error *err) {
-    TRY(check_path(folder, err));
+    TRY(guard_path(folder, err));
     return storage->ops->note_durable(storage, folder, err);
 }
 
 lochan_status storage_hold(struct storage *storage, const char *path, struct storage_hold **out,
                            lochan_error *err) {
     *out = NULL;
-    TRY(check_path(path, err));
+    TRY(guard_path(path, err));
     return storage->ops->hold(storage, path, out, err);
 }
 
@@ -320,7 +316,7 @@ void storage_hold_release(struct storage_hold *hold) {
 lochan_status storage_open_reader(struct storage *storage, const char *path,
                                   struct storage_reader **out, lochan_error *err) {
     *out = NULL;
-    TRY(check_path(path, err));
+    TRY(guard_path(path, err));
     return storage->ops->open_reader(storage, path, out, err);
 }
 

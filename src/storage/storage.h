@@ -1,6 +1,6 @@
 /* All of a table's I/O. Paths are relative to the table's root, with `/` between names; "" is the
- * root. A path that is absolute or has a `.` or `..` segment is refused. Everything but a single
- * writer may be used from several threads at once. */
+ * root. A path that is absolute, has a `.` or `..` segment or passes through a symbolic link is
+ * refused (guard.h). Everything but a single writer may be used from several threads at once. */
 #ifndef LOCHAN_STORAGE_STORAGE_H
 #define LOCHAN_STORAGE_STORAGE_H
 

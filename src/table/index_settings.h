@@ -22,8 +22,6 @@ enum index_kind {
     INDEX_KIND_COUNT
 };
 
-enum { MOST_BUCKETS = 100000 };
-
 struct index_settings {
     /* By kind, update.partition.path: a global index moves a row whose partition value changed. */
     bool moves_rows[INDEX_KIND_COUNT];

@@ -113,6 +113,8 @@ static lochan_status is_abandoned(const struct table_lock *lock, const struct cl
     int64_t age_ms = storage_clock_ms(lock->place) - entry.modified_ms;
     bool predates_boot = !storage_is_remote(lock->place) && age_ms > uptime_ms();
     *abandoned = age_ms > EXPIRY_MS && (claim->expires || predates_boot);
+    /* The table's properties can name any folder, where a file with content may be no claim. */
+    if (lock->place != lock->table->storage && entry.size) *abandoned = false;
     return LOCHAN_OK;
 }
 

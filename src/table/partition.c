@@ -39,7 +39,7 @@ static void foresee_marker(struct storage *storage, const char *folder,
 
 lochan_status partition_find_all(struct storage *storage, const char *folder, struct arena *arena,
                                  struct buffer *paths, lochan_error *err) {
-    if (depth_of(folder) >= LIMIT_NESTING)
+    if (depth_of(folder) > LIMIT_NESTING)
         return error_set(err, LOCHAN_CORRUPT, "the table's folders are nested too deeply: %s",
                          folder);
     struct storage_listing listing;

@@ -2,11 +2,9 @@
 
 #include <strings.h>
 
+#include "base/limits.h"
 #include "base/utf8.h"
 #include "table/partition.h"
-
-/* A file system's limit on a name, and S3's on a key less room for the table's own names. */
-enum { MAX_NAME_BYTES = 255, MAX_PATH_BYTES = 768 };
 
 static bool is_reserved(struct bytes name) {
     const char *text = (const char *)name.data;
@@ -21,7 +19,7 @@ static bool is_reserved(struct bytes name) {
 /* A dot is never encoded, but it is harmless after "field=", and next to an encoded slash. */
 static const char *name_fault(struct bytes name, bool value_has_slash) {
     if (!name.size) return "it has a slash at one end, or two in a row; " URL_ENCODING_ADVICE;
-    if (name.size > MAX_NAME_BYTES) return "a folder's name has at most 255 bytes";
+    if (name.size > LIMIT_FOLDER_NAME_BYTES) return "a folder's name has at most 255 bytes";
     if (is_reserved(name))
         return value_has_slash ? RESERVED URL_ENCODING_ADVICE
                                : RESERVED
@@ -35,9 +33,10 @@ static const char *name_fault(struct bytes name, bool value_has_slash) {
 
 static const char *path_fault(struct bytes path, bool is_one_value) {
     if (!path.size) return "it is empty";
-    if (path.size > MAX_PATH_BYTES) return "a partition's path has at most 768 bytes";
-    for (size_t begin = 0, end = 0; end <= path.size; end++) {
+    if (path.size > LIMIT_PARTITION_BYTES) return "a partition's path has at most 768 bytes";
+    for (size_t begin = 0, end = 0, depth = 0; end <= path.size; end++) {
         if (end < path.size && path.data[end] != '/') continue;
+        if (++depth > LIMIT_NESTING) return "a partition's path has at most 64 folders";
         const char *fault = name_fault((struct bytes){path.data + begin, end - begin},
                                        is_one_value && end - begin < path.size);
         if (fault) return fault;

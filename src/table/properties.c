@@ -1,5 +1,6 @@
 #include "table/properties.h"
 
+#include "base/limits.h"
 #include "base/utf8.h"
 
 static struct property *find(const struct properties *properties, const char *key) {
@@ -173,6 +174,8 @@ lochan_status properties_parse(struct properties *properties, struct bytes file,
             status = error_no_memory(err);
         else
             status = properties_set(properties, buffer_text(&key), buffer_text(&value), err);
+        if (status == LOCHAN_OK && properties_count(properties) > LIMIT_PROPERTIES)
+            status = error_set(err, LOCHAN_UNSUPPORTED, "it has over %d keys", LIMIT_PROPERTIES);
     }
     buffer_release(&key);
     buffer_release(&value);

@@ -190,7 +190,8 @@ static void small_avro_files_cannot_ask_for_much(void **state) {
         json_t *schema = json_loads(cases[i].schema, JSON_DECODE_ANY, NULL), *values = json_array();
         const struct avro_type *type;
         assert_int_equal(avro_type_compile(schema, arena, &type, NULL), LOCHAN_OK);
-        assert_int_equal(avro_decode(type, bytes_of(cases[i].data), cases[i].count, values, NULL),
+        assert_int_equal(avro_decode(type, bytes_of(cases[i].data), cases[i].count,
+                                     &(uint64_t){UINT64_MAX}, values, NULL),
                          LOCHAN_CORRUPT);
         json_decref(values);
         json_decref(schema);

@@ -2,11 +2,12 @@
 
 #include <libdeflate.h>
 
+#include "base/limits.h"
 #include "base/system.h"
 #include "format/avro/datum.h"
 
 #define MAGIC "Obj\1"
-enum { MAGIC_BYTES = 4, SYNC_BYTES = 16, MAX_INFLATED_BYTES = 256 << 20 };
+enum { MAGIC_BYTES = 4, SYNC_BYTES = 16 };
 
 struct header {
     struct bytes schema, codec, sync;
@@ -49,35 +50,39 @@ static lochan_status open_schema(struct bytes text, struct arena *arena, json_t 
 }
 
 /* A block does not say how large it is once inflated. */
-static lochan_status inflate_block(struct bytes block, struct buffer *out, lochan_error *err) {
+static lochan_status inflate_block(struct bytes block, uint64_t *room_bytes, struct buffer *out,
+                                   lochan_error *err) {
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     if (!inflater) return error_no_memory(err);
     enum libdeflate_result result = LIBDEFLATE_INSUFFICIENT_SPACE;
-    for (size_t room = MIN(4 * block.size + 1024, MAX_INFLATED_BYTES);
-         result == LIBDEFLATE_INSUFFICIENT_SPACE && room <= MAX_INFLATED_BYTES; room *= 2) {
+    for (size_t size = 0; result == LIBDEFLATE_INSUFFICIENT_SPACE && size < *room_bytes;) {
+        size = MIN(MAX(2 * size, 4 * block.size + 1024), *room_bytes);
         out->size = 0;
-        if (!buffer_reserve(out, room)) break;
-        result = libdeflate_deflate_decompress(inflater, block.data, block.size, out->data, room,
+        if (!buffer_reserve(out, size)) break;
+        result = libdeflate_deflate_decompress(inflater, block.data, block.size, out->data, size,
                                                &out->size);
     }
     libdeflate_free_decompressor(inflater);
     TRY(buffer_status(out, err));
-    if (result == LIBDEFLATE_SUCCESS) return LOCHAN_OK;
-    return error_set(err, LOCHAN_CORRUPT, "an Avro block cannot be inflated");
+    if (result == LIBDEFLATE_INSUFFICIENT_SPACE) return avro_refuse_expansion(err);
+    if (result != LIBDEFLATE_SUCCESS)
+        return error_set(err, LOCHAN_CORRUPT, "an Avro block cannot be inflated");
+    *room_bytes -= out->size;
+    return LOCHAN_OK;
 }
 
 static lochan_status read_block(struct cursor *cursor, const struct header *header,
                                 const struct avro_type *type, struct buffer *inflated,
-                                json_t *records, lochan_error *err) {
+                                uint64_t *room_bytes, json_t *records, lochan_error *err) {
     int64_t count = cursor_zigzag(cursor);
     struct bytes block = avro_take_bytes(cursor);
     if (count < 0 || !bytes_equal(cursor_take(cursor, SYNC_BYTES), header->sync))
         return error_set(err, LOCHAN_CORRUPT, "an Avro block is damaged or cut short");
     if (bytes_is(header->codec, "deflate")) {
-        TRY(inflate_block(block, inflated, err));
+        TRY(inflate_block(block, room_bytes, inflated, err));
         block = buffer_bytes(inflated);
     }
-    return avro_decode(type, block, (uint64_t)count, records, err);
+    return avro_decode(type, block, (uint64_t)count, room_bytes, records, err);
 }
 
 lochan_status avro_container_read(struct bytes file, json_t **records, lochan_error *err) {
@@ -92,12 +97,13 @@ lochan_status avro_container_read(struct bytes file, json_t **records, lochan_er
 
     struct arena arena = {0};
     struct buffer inflated = {0};
+    uint64_t room_bytes = limit_expanded_bytes(file.size);
     const struct avro_type *type = NULL;
     json_t *schema = NULL, *found = json_array();
     lochan_status status =
         found ? open_schema(header.schema, &arena, &schema, &type, err) : error_no_memory(err);
     while (status == LOCHAN_OK && cursor.left)
-        status = read_block(&cursor, &header, type, &inflated, found, err);
+        status = read_block(&cursor, &header, type, &inflated, &room_bytes, found, err);
     if (status == LOCHAN_OK) *records = json_incref(found);
     json_decref(found);
     json_decref(schema);

@@ -6,9 +6,14 @@
 #include "base/cursor.h"
 #include "format/avro/type.h"
 
-/* Decodes `count` values, which must fill `data`, and appends them to the array `values`. */
+/* Decodes `count` values, which must fill `data`, and appends them to the array `values`. The
+ * memory that they take beyond the size of `data` comes out of `room_bytes`. */
 lochan_status avro_decode(const struct avro_type *type, struct bytes data, uint64_t count,
-                          json_t *values, lochan_error *err);
+                          uint64_t *room_bytes, json_t *values, lochan_error *err);
+
+static inline lochan_status avro_refuse_expansion(lochan_error *err) {
+    return error_set(err, LOCHAN_UNSUPPORTED, "the Avro file would expand past the limit");
+}
 
 /* A union takes the first branch that suits the value. The caller checks `out` for failure. */
 lochan_status avro_encode(const struct avro_type *type, const json_t *value, struct buffer *out,

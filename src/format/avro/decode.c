@@ -7,11 +7,15 @@
 
 /* Nulls and records take no bytes, so a few bytes could otherwise ask for any number of values. */
 enum { VALUES_PER_BYTE = 8, VALUES_FOR_FREE = 64 };
+/* About what jansson takes for a value and its place in an object, beside their texts. */
+enum { VALUE_BYTES = 96 };
 
 /* Each function returns NULL on failure: damage if the cursor has failed, else lack of memory. */
 struct decoder {
     struct cursor cursor;
     size_t values_left;
+    uint64_t room_bytes;
+    bool is_too_large;
 };
 
 static json_t *decode(struct decoder *decoder, const struct avro_type *type, int depth);
@@ -19,6 +23,13 @@ static json_t *decode(struct decoder *decoder, const struct avro_type *type, int
 static json_t *damaged(struct decoder *decoder) {
     decoder->cursor.failed = true;
     return NULL;
+}
+
+static bool take_room(struct decoder *decoder, size_t bytes) {
+    decoder->is_too_large |= bytes > decoder->room_bytes;
+    decoder->cursor.failed |= decoder->is_too_large;
+    if (!decoder->is_too_large) decoder->room_bytes -= bytes;
+    return !decoder->is_too_large;
 }
 
 static json_t *decode_real(struct cursor *cursor, enum avro_kind kind) {
@@ -55,7 +66,8 @@ static json_t *decode_record(struct decoder *decoder, const struct avro_type *ty
     json_t *record = json_object();
     for (size_t i = 0; record && i < type->size; i++) {
         const struct avro_member *field = &type->members[i];
-        if (json_object_set_new_nocheck(record, field->name, decode(decoder, field->type, depth))) {
+        if (!take_room(decoder, strlen(field->name)) ||
+            json_object_set_new_nocheck(record, field->name, decode(decoder, field->type, depth))) {
             json_decref(record);
             return NULL;
         }
@@ -88,14 +100,15 @@ static json_t *decode_choice(struct decoder *decoder, const struct avro_type *ty
     uint64_t index = (uint64_t)cursor_zigzag(&decoder->cursor);
     if (index >= type->size) return damaged(decoder);
     const struct avro_member *member = &type->members[index];
-    return type->kind == AVRO_ENUM ? json_string(member->name)
-                                   : decode(decoder, member->type, depth);
+    if (type->kind == AVRO_UNION) return decode(decoder, member->type, depth);
+    return take_room(decoder, strlen(member->name)) ? json_string(member->name) : NULL;
 }
 
 static json_t *decode(struct decoder *decoder, const struct avro_type *type, int depth) {
     struct cursor *cursor = &decoder->cursor;
     if (cursor->failed || ++depth > LIMIT_NESTING || !decoder->values_left) return damaged(decoder);
     decoder->values_left--;
+    if (type->kind != AVRO_UNION && !take_room(decoder, VALUE_BYTES)) return NULL;
     switch (type->kind) {
     case AVRO_NULL: return json_null();
     case AVRO_BOOLEAN: {
@@ -123,11 +136,14 @@ static json_t *decode(struct decoder *decoder, const struct avro_type *type, int
 }
 
 lochan_status avro_decode(const struct avro_type *type, struct bytes data, uint64_t count,
-                          json_t *values, lochan_error *err) {
-    struct decoder decoder = {cursor_over(data), data.size * VALUES_PER_BYTE + VALUES_FOR_FREE};
+                          uint64_t *room_bytes, json_t *values, lochan_error *err) {
+    struct decoder decoder = {cursor_over(data), data.size * VALUES_PER_BYTE + VALUES_FOR_FREE,
+                              *room_bytes, false};
     bool complete = true;
     for (uint64_t i = 0; i < count && complete; i++)
         complete = json_array_append_new(values, decode(&decoder, type, 0)) == 0;
+    *room_bytes = decoder.room_bytes;
+    if (decoder.is_too_large) return avro_refuse_expansion(err);
     if (!complete && !decoder.cursor.failed) return error_no_memory(err);
     if (decoder.cursor.failed || decoder.cursor.left)
         return error_set(err, LOCHAN_CORRUPT,

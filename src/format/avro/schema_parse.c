@@ -2,14 +2,13 @@
 #include "column/schema.h"
 #include "format/avro/schema.h"
 #include "format/avro/schema_json.h"
+#include "format/avro/type.h"
 #include "storage/storage.h"
-
-enum { MAX_SCHEMA_FILE_BYTES = 64 << 20 };
 
 struct parser {
     struct arena *arena;
     json_t *declared; /* named types by full name */
-    size_t field_count;
+    size_t field_count, name_bytes;
     const char *column; /* the top-level column being read */
     const char *read_only;
 };
@@ -138,10 +137,15 @@ static struct field *add_children(struct parser *parser, enum type type, size_t 
     return children;
 }
 
+static lochan_status too_many_fields(lochan_error *err) {
+    return error_set(err, LOCHAN_UNSUPPORTED, "the schema has over %d fields", LIMIT_FIELDS);
+}
+
 static lochan_status parse_record(struct parser *parser, const json_t *json, const char *full_name,
                                   unsigned depth, struct field *out, lochan_error *err) {
     const json_t *fields = json_object_get(json, "fields");
     if (!json_is_array(fields)) return error_set(err, LOCHAN_CORRUPT, "a record lacks its fields");
+    if (json_array_size(fields) >= LIMIT_FIELDS) return too_many_fields(err);
     struct field *members = add_children(parser, TYPE_STRUCT, json_array_size(fields), out);
     const char *space = avro_namespace_of(full_name, parser->arena);
     if (!members || !space) return error_no_memory(err);
@@ -149,6 +153,7 @@ static lochan_status parse_record(struct parser *parser, const json_t *json, con
         const json_t *member = json_array_get(fields, i);
         const char *name = arena_strdup(parser->arena, avro_json_text(member, "name"));
         if (!name) return error_no_memory(err);
+        TRY(avro_count_name_bytes(&parser->name_bytes, strlen(name), err));
         out->child_count = i;
         if (!*name || field_find(out, name) != FIELD_ABSENT)
             return error_set(err, LOCHAN_CORRUPT, "the field name '%s' is empty or repeated", name);
@@ -164,8 +169,14 @@ static lochan_status parse_record(struct parser *parser, const json_t *json, con
 static lochan_status parse_named(struct parser *parser, const json_t *json, const char *full_name,
                                  unsigned depth, struct field *out, lochan_error *err) {
     const char *kind = avro_json_text(json, "type");
+    TRY(avro_count_name_bytes(&parser->name_bytes, strlen(full_name), err));
     if (!strcmp(kind, "record")) return parse_record(parser, json, full_name, depth, out, err);
     if (!strcmp(kind, "enum")) {
+        const json_t *symbols = json_object_get(json, "symbols");
+        for (size_t i = 0; i < json_array_size(symbols); i++) {
+            size_t bytes = sizeof(struct bytes) + json_string_length(json_array_get(symbols, i));
+            TRY(avro_count_name_bytes(&parser->name_bytes, bytes, err));
+        }
         out->type = TYPE_STRING;
         return note_read_only(parser, kind, err);
     }
@@ -188,6 +199,7 @@ static lochan_status parse_declaration(struct parser *parser, json_t *json, cons
 
 static lochan_status parse_reference(struct parser *parser, const char *name, const char *space,
                                      unsigned depth, struct field *out, lochan_error *err) {
+    TRY(avro_count_name_bytes(&parser->name_bytes, strlen(space), err));
     const char *full_name = qualify(name, space, parser->arena);
     if (!full_name) return error_no_memory(err);
     if (!json_object_get(parser->declared, full_name)) full_name = name;
@@ -214,8 +226,7 @@ static lochan_status parse_type(struct parser *parser, json_t *json, const char 
     if (depth >= LIMIT_NESTING)
         return error_set(err, LOCHAN_UNSUPPORTED, "the type is recursive, or has over %d levels",
                          LIMIT_NESTING);
-    if (++parser->field_count > LIMIT_FIELDS)
-        return error_set(err, LOCHAN_UNSUPPORTED, "the schema has over %d fields", LIMIT_FIELDS);
+    if (++parser->field_count > LIMIT_FIELDS) return too_many_fields(err);
     if (!json) return error_set(err, LOCHAN_CORRUPT, "a type is missing");
     json = avro_json_branch(json, &out->nullable);
     if (!json)
@@ -266,7 +277,7 @@ static lochan_status check_names(const struct field *field, lochan_error *err) {
 
 static lochan_status parse_file(struct storage_reader *file, struct arena *arena,
                                 const struct field **out, lochan_error *err) {
-    if (storage_reader_size(file) > MAX_SCHEMA_FILE_BYTES)
+    if (storage_reader_size(file) > LIMIT_SCHEMA_BYTES)
         return error_set(err, LOCHAN_REFUSED, "too large for an Avro schema");
     size_t size = (size_t)storage_reader_size(file);
     uint8_t *text = arena_alloc(arena, size, 1);

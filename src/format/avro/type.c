@@ -17,6 +17,7 @@ struct compiler {
     struct arena *arena;
     struct name_set names; /* full names */
     struct buffer named;   /* const struct avro_type *, by the name's number */
+    size_t name_bytes;     /* of the full names that were made */
     lochan_error *err;
 };
 
@@ -28,6 +29,13 @@ struct scope {
 static lochan_status compile(struct compiler *compiler, const json_t *schema, struct scope scope,
                              const struct avro_type **out);
 
+lochan_status avro_count_name_bytes(size_t *total, size_t more, lochan_error *err) {
+    *total += more;
+    if (*total <= LIMIT_SCHEMA_BYTES) return LOCHAN_OK;
+    return error_set(err, LOCHAN_UNSUPPORTED, "the schema's names, spelled out, take over %d MiB",
+                     LIMIT_SCHEMA_BYTES >> 20);
+}
+
 static lochan_status malformed(const struct compiler *compiler, const char *what) {
     return error_set(compiler->err, LOCHAN_CORRUPT, "the Avro schema has %s", what);
 }
@@ -36,9 +44,14 @@ static const char *text_member(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
 
-static const char *full_name(struct arena *arena, struct bytes space, const char *name) {
-    if (!space.size || strchr(name, '.')) return name;
-    return arena_printf(arena, "%.*s.%s", (int)space.size, (const char *)space.data, name);
+static lochan_status qualify(struct compiler *compiler, struct bytes space, const char *name,
+                             const char **out) {
+    *out = name;
+    if (!space.size || strchr(name, '.')) return LOCHAN_OK;
+    TRY(avro_count_name_bytes(&compiler->name_bytes, space.size, compiler->err));
+    *out =
+        arena_printf(compiler->arena, "%.*s.%s", (int)space.size, (const char *)space.data, name);
+    return *out ? LOCHAN_OK : error_no_memory(compiler->err);
 }
 
 static lochan_status look_up(struct compiler *compiler, const char *name, struct scope scope,
@@ -47,8 +60,8 @@ static lochan_status look_up(struct compiler *compiler, const char *name, struct
         *out = &primitives[i];
         if (strcmp(name, kind_names[i]) == 0) return LOCHAN_OK;
     }
-    const char *full = full_name(compiler->arena, scope.space, name);
-    if (!full) return error_no_memory(compiler->err);
+    const char *full;
+    TRY(qualify(compiler, scope.space, name, &full));
     uint32_t number = name_set_find(&compiler->names, bytes_of(full));
     if (number == NAME_ABSENT) number = name_set_find(&compiler->names, bytes_of(name));
     if (number == NAME_ABSENT)
@@ -63,8 +76,8 @@ static lochan_status define(struct compiler *compiler, const json_t *schema,
                             const struct avro_type *type, struct scope *scope) {
     const char *name = text_member(schema, "name"), *space = text_member(schema, "namespace");
     if (!name) return malformed(compiler, "a type without a name");
-    const char *full = full_name(compiler->arena, space ? bytes_of(space) : scope->space, name);
-    if (!full) return error_no_memory(compiler->err);
+    const char *full;
+    TRY(qualify(compiler, space ? bytes_of(space) : scope->space, name, &full));
     const char *dot = strrchr(full, '.');
     scope->space = (struct bytes){(const uint8_t *)full, dot ? (size_t)(dot - full) : 0};
 
@@ -92,6 +105,9 @@ static lochan_status compile_members(struct compiler *compiler, const json_t *li
         member->name =
             type->kind == AVRO_ENUM ? json_string_value(item) : text_member(item, "name");
         if (!member->name) return malformed(compiler, "a member without a name");
+        if (type->kind == AVRO_ENUM && strlen(member->name) > LIMIT_ENUM_SYMBOL_BYTES)
+            return error_set(compiler->err, LOCHAN_UNSUPPORTED,
+                             "an enum's symbol has over %d bytes", LIMIT_ENUM_SYMBOL_BYTES);
         if (type->kind == AVRO_ENUM) continue;
         member->fallback = json_object_get(item, "default");
         TRY(compile(compiler, json_object_get(item, "type"), scope, &member->type));
@@ -120,7 +136,9 @@ static lochan_status compile_complex(struct compiler *compiler, const json_t *sc
 
 static lochan_status compile(struct compiler *compiler, const json_t *schema, struct scope scope,
                              const struct avro_type **out) {
-    if (++scope.depth > LIMIT_NESTING) return malformed(compiler, "too many levels");
+    /* A union is no level, or a table's nullable members would count twice. */
+    scope.depth += !json_is_array(schema);
+    if (scope.depth > LIMIT_NESTING) return malformed(compiler, "too many levels");
     if (json_is_string(schema)) return look_up(compiler, json_string_value(schema), scope, out);
     enum avro_kind kind = AVRO_UNION;
     if (!json_is_array(schema)) {

@@ -42,4 +42,8 @@ struct avro_type {
 lochan_status avro_type_compile(const json_t *schema, struct arena *arena,
                                 const struct avro_type **out, lochan_error *err);
 
+/* Adds to the total of a schema's names, and refuses one past the limit. A namespace or a named
+ * type is written once but copied at each use. */
+lochan_status avro_count_name_bytes(size_t *total, size_t more, lochan_error *err);
+
 #endif

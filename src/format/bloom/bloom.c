@@ -4,13 +4,13 @@
 
 #include "base/base64.h"
 #include "base/cursor.h"
+#include "base/limits.h"
 #include "format/bloom/murmur.h"
 
 enum {
     HEADER_BYTES = 13,
     DYNAMIC_PREFIX_BYTES = HEADER_BYTES + 12,
     MURMUR_HASH_TYPE = 1,
-    MOST_HASHES = 1024,
     /* Keeps the text well within what a JVM accepts as a Thrift string. */
     MOST_BITS = 1 << 29,
 };
@@ -19,7 +19,7 @@ struct bloom_shape bloom_shape_for(uint64_t key_count, double false_positive_rat
     double keys = (double)MAX(key_count, 1);
     double bits =
         fmax(fmin(ceil(keys * (-log(false_positive_rate) / (M_LN2 * M_LN2))), MOST_BITS), 2);
-    double hashes = fmin(ceil(M_LN2 * bits / keys), MOST_HASHES);
+    double hashes = fmin(ceil(M_LN2 * bits / keys), LIMIT_BLOOM_HASHES);
     return (struct bloom_shape){(uint32_t)bits, (uint32_t)hashes, 1, dynamic};
 }
 
@@ -116,7 +116,7 @@ static bool read_header(struct cursor *cursor, struct bloom_shape *shape) {
     uint8_t hash_type = cursor_byte(cursor);
     shape->bit_count = cursor_be32(cursor);
     return version == UINT32_MAX && hash_type == MURMUR_HASH_TYPE && shape->hash_count >= 1 &&
-           shape->hash_count <= MOST_HASHES && shape->bit_count >= 1 &&
+           shape->hash_count <= LIMIT_BLOOM_HASHES && shape->bit_count >= 1 &&
            shape->bit_count <= INT32_MAX;
 }
 

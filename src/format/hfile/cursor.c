@@ -1,6 +1,7 @@
 /* Moving among an HFile's cells. A cursor holds one path down the index, and one data block. */
 #include <inttypes.h>
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "format/hfile/layout.h"
 
@@ -23,8 +24,8 @@ struct level {
 struct hfile_cursor {
     const struct hfile_reader *reader;
     struct libdeflate_decompressor *decompressor;
-    struct level levels[HFILE_MOST_LEVELS], *lowest; /* the root is first */
-    struct buffer window;                            /* data blocks as they are stored */
+    struct level levels[LIMIT_HFILE_LEVELS], *lowest; /* the root is first */
+    struct buffer window;                             /* data blocks as they are stored */
     uint64_t window_offset;
     size_t ahead_bytes; /* grows while blocks are read one after another */
     const struct bytes *expected;

@@ -31,7 +31,6 @@ enum {
     HFILE_KEY_TAIL_BYTES = 10,
     HFILE_MIDDLE_KEY_BYTES = 16, /* after the entries of a root that has levels below it */
     HFILE_VERSION = 3,
-    HFILE_MOST_LEVELS = 16,
 };
 
 enum hfile_codec { HFILE_GZIP = 1, HFILE_PLAIN = 2 };

@@ -1,6 +1,7 @@
 /* Opening an HFile: its trailer, and the three blocks before that. */
 #include <inttypes.h>
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "format/hfile/layout.h"
 
@@ -47,7 +48,7 @@ static lochan_status parse_trailer(struct opening *opening, struct bytes raw) {
     while ((field = take_field(&message, &number, &content)))
         if (field < TRAILER_FIELD_COUNT) trailer[field] = number;
     if (message.failed || trailer[TRAILER_LEVELS] < 1 ||
-        trailer[TRAILER_LEVELS] > HFILE_MOST_LEVELS)
+        trailer[TRAILER_LEVELS] > LIMIT_HFILE_LEVELS)
         return error_set(opening->err, LOCHAN_CORRUPT, "it does not end with an HFile's trailer");
     uint32_t version = load_be32(raw.data + raw.size - 4) & 0xffffff;
     if (version != HFILE_VERSION)

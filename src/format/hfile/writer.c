@@ -1,5 +1,6 @@
 #include "format/hfile/writer.h"
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "format/bloom/bloom.h"
 #include "format/hfile/layout.h"
@@ -10,7 +11,6 @@ enum {
     /* Hudi reads every leaf when it opens a file, each with a request of its own. */
     DEFAULT_LEAF_BYTES = 128 << 10,
     FLUSHED_BYTES = 256 << 10,
-    LARGEST_VALUE_BYTES = 1 << 30,
     FILTER_BATCH_KEYS = 1024,
     CELL_OVERHEAD_BYTES = 4 + 4 + 2 + HFILE_KEY_TAIL_BYTES + 1,
     TYPE_PUT = 4,
@@ -223,7 +223,7 @@ static lochan_status fill_filter(struct hfile_writer *writer, lochan_error *err)
 
 lochan_status hfile_writer_add(struct hfile_writer *writer, struct bytes key, struct bytes value,
                                lochan_error *err) {
-    if (key.size > HFILE_LONGEST_KEY_BYTES || value.size > LARGEST_VALUE_BYTES)
+    if (key.size > LIMIT_INDEX_KEY_BYTES || value.size > LIMIT_HFILE_VALUE_BYTES)
         return error_set(err, LOCHAN_REFUSED, "key '%.*s' or its value is too long for an HFile",
                          BYTES_QUOTED(key));
     if (bytes_compare(key, buffer_bytes(&writer->last_row)) <= 0)

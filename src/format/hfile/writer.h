@@ -5,8 +5,6 @@
 
 #include "storage/storage.h"
 
-#define HFILE_LONGEST_KEY_BYTES 32767
-
 struct hfile_writer;
 
 struct hfile_write_options {

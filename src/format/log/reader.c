@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/checksum.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "base/name_set.h"
 #include "format/hfile/reader.h"
@@ -95,7 +97,9 @@ static lochan_status apply_checksums(const char *identifier, struct log_block *b
         return LOCHAN_OK;
     block->has_checksum = true;
     block->checksum = strtoull(strrchr(identifier, ',') + 1, NULL, 16);
-    return strcmp(log_checksums_format(block).text, identifier) ? LOCHAN_CORRUPT : LOCHAN_OK;
+    /* The identifier also holds a checksum of the other headers. */
+    bool is_same = strcmp(log_checksums_format(block).text, identifier) == 0;
+    return checksum_matches(is_same, true) ? LOCHAN_OK : LOCHAN_CORRUPT;
 }
 
 static lochan_status apply_headers(const struct lister *lister,
@@ -193,6 +197,10 @@ static lochan_status list_blocks(struct lister *lister) {
             block = (struct log_block){
                 .type = LOG_BLOCK_DAMAGED, .offset = offset, .size_bytes = next - offset};
         }
+        /* Each false start can have headers that reach to the end of the file. */
+        if (storage_reader_bytes_read(lister->reader->file) >
+            limit_expanded_bytes(lister->file_bytes))
+            status = error_set(lister->err, LOCHAN_CORRUPT, "too many damaged blocks overlap");
         TRY(log_wrap_error(lister->reader, &block, status, lister->err));
         TRY(add_block(lister->reader, &block, lister->err));
         offset += block.size_bytes;

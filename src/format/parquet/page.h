@@ -53,6 +53,12 @@ lochan_status parquet_load_page_index(struct storage_reader *file,
                                       bool with_statistics, struct arena *arena,
                                       struct parquet_page_index *out, lochan_error *err);
 
+/* Gives `refusal` for a page that is past the limits. The writer asks too, so that it makes no page
+ * that cannot be read. `plain_bytes` is the size of its values in leaf form, or 0 if unknown. */
+lochan_status parquet_check_page_size(const struct parquet_page_header *header,
+                                      uint64_t plain_bytes, lochan_status refusal,
+                                      lochan_error *err);
+
 /* ---- Leaf form ---- */
 
 /* Values that are not null, as PLAIN stores them, except that a boolean takes a byte.

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "format/text/encoding.h"
 #include "format/text/text_file.h"

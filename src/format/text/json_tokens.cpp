@@ -165,7 +165,7 @@ error_code json_tokenizer::add_document(const uint8_t *text, size_t size) {
 
 static const char *describe(error_code error) {
     switch (error) {
-    case simdjson::DEPTH_ERROR: return "it is nested too deeply";
+    case simdjson::DEPTH_ERROR: return "it is nested too deeply, past 64 levels";
     case simdjson::STRING_ERROR: return "a string has a bad escape";
     case simdjson::UNCLOSED_STRING: return "a string is not closed";
     case simdjson::UNESCAPED_CHARS: return "a string holds a control character that is not escaped";

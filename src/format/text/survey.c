@@ -2,6 +2,7 @@
  * Rows and lines are counted from the start of the block, and summed when all are done. */
 #include <inttypes.h>
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "format/text/encoding.h"

@@ -10,8 +10,6 @@
 #include "format/text/json_tokens.h"
 #include "format/text/shape.h"
 
-#define LIMIT_RECORD_BYTES ((size_t)256 << 20)
-
 struct text_block {
     size_t size;
     uint64_t rows, lines;

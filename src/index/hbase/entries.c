@@ -3,6 +3,7 @@
  * order of arrival. The timestamps are the server's, as those of Hudi's writes are. */
 #include "index/hbase/entries.h"
 
+#include "base/limits.h"
 #include "metadata/key_changes.h"
 
 enum { SWEEP_ROWS = 10000 };
@@ -22,7 +23,7 @@ struct sending {
     int64_t stamp;
 };
 
-static bool fits(struct bytes key) { return key.size > 0 && key.size <= HBASE_LONGEST_KEY; }
+static bool fits(struct bytes key) { return key.size > 0 && key.size <= LIMIT_INDEX_KEY_BYTES; }
 
 static lochan_status put_batch(void *argument, size_t batch, lochan_error *err) {
     const struct sending *sending = argument;
@@ -106,7 +107,7 @@ static lochan_status note_stale(void *argument, const struct hbase_row *row, loc
     buffer_clear(&sweep->start);
     buffer_append_bytes(&sweep->start, row->key);
     /* The least key that follows it. HBase refuses to start at one that is too long. */
-    if (row->key.size < HBASE_LONGEST_KEY)
+    if (row->key.size < LIMIT_INDEX_KEY_BYTES)
         buffer_append_byte(&sweep->start, 0);
     else if (!sweep->start.failed)
         sweep->start.data[row->key.size - 1]++;

@@ -1,5 +1,6 @@
 #include <stdatomic.h>
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "index/hbase/follow.h"
 #include "index/hbase/hbase.h"
@@ -64,10 +65,10 @@ static lochan_status search_batch(void *argument, size_t batch, lochan_error *er
     size_t size = search->gateway->settings.get_batch;
     size_t first = batch * size, end = MIN(first + size, keys->length);
     for (size_t i = first; i < end; i++)
-        if (column_bytes(keys, i).size > HBASE_LONGEST_KEY)
+        if (column_bytes(keys, i).size > LIMIT_INDEX_KEY_BYTES)
             return error_set(err, LOCHAN_REFUSED,
                              "the key '%.*s...' is longer than the %d bytes that HBase allows",
-                             BYTES_QUOTED(column_bytes(keys, i)), HBASE_LONGEST_KEY);
+                             BYTES_QUOTED(column_bytes(keys, i)), LIMIT_INDEX_KEY_BYTES);
     uint64_t bytes = 0;
     TRY(gateway_get(search->gateway, keys, first, end, take_entry, search, &bytes, err));
     search->bytes += bytes;

@@ -5,7 +5,6 @@
 #include "base/buffer.h"
 
 #define HBASE_FAMILY "_s"
-#define HBASE_LONGEST_KEY 32767
 
 enum hbase_column {
     /* An entry, as Hudi lays it out under the record key */

@@ -1,8 +1,7 @@
 #include "ingest/feed/offsets.h"
 
+#include "base/limits.h"
 #include "column/value_text.h"
-
-enum { MOST_PARTITIONS = 1 << 20 };
 
 static bool take_number(const char **text, int64_t *out) {
     struct bytes digits = {(const uint8_t *)*text, strspn(*text, "0123456789")};
@@ -14,7 +13,7 @@ static bool parse_list(const char *text, struct buffer *offsets) {
     do {
         int64_t partition, offset, unknown = OFFSET_UNKNOWN;
         if (!take_number(&text, &partition) || *text++ != ':' || !take_number(&text, &offset) ||
-            partition >= MOST_PARTITIONS)
+            partition >= LIMIT_KAFKA_PARTITIONS)
             return false;
         while (!offsets->failed && BUFFER_COUNT(offsets, int64_t) <= (size_t)partition)
             buffer_append(offsets, &unknown, sizeof unknown);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "base/limits.h"
 #include "storage/http/url.h"
 
 /* The name is borrowed from `status`. */
@@ -120,7 +121,8 @@ struct remote_version hdfs_version_of(struct bytes body) {
 
 lochan_status hdfs_fetch(struct remote *self, const char *path, struct arena *arena,
                          struct bytes *body, struct remote_version *version, lochan_error *err) {
-    struct hdfs_call call = {"GET", "OPEN", path, .moves_data = true, .reply_limit = SIZE_MAX};
+    struct hdfs_call call = {"GET", "OPEN", path, .moves_data = true,
+                             .reply_limit = LIMIT_WHOLE_FILE_BYTES};
     struct hdfs_reply reply = {0};
     lochan_status status;
     TRY_OR_DONE(look((struct hdfs *)self, &call, &reply, err));

@@ -1,9 +1,8 @@
 #include <inttypes.h>
 
+#include "base/limits.h"
 #include "column/value_text.h"
 #include "storage/s3/objects.h"
-
-enum { LARGEST_WHOLE_READ = INT32_MAX };
 
 static bool parse_size(struct bytes text, uint64_t *out) {
     int64_t size;
@@ -40,7 +39,7 @@ lochan_status s3_current_version(struct s3 *s3, const char *path, struct remote_
 lochan_status s3_fetch(struct remote *self, const char *path, struct arena *arena,
                        struct bytes *body, struct remote_version *version, lochan_error *err) {
     struct s3 *s3 = (struct s3 *)self;
-    struct s3_call call = {"GET", .path = path, .reply_limit = LARGEST_WHOLE_READ};
+    struct s3_call call = {"GET", .path = path, .reply_limit = LIMIT_WHOLE_FILE_BYTES};
     lochan_status status;
     TRY_OR_DONE(s3_send(s3, &call, err));
     if (version) TRY_OR_DONE(s3_read_version(s3, &call, version, err));

@@ -1,12 +1,12 @@
 /* From a page's stored bytes to leaf form. */
+#include <inttypes.h>
+
 #include "base/cursor.h"
+#include "base/limits.h"
 #include "format/parquet/page.h"
 #include "format/parquet/read/delta.h"
 #include "format/parquet/read/levels.h"
 #include "format/parquet/read/runs.h"
-
-/* A few bytes of runs can stand for any number of entries, and each takes memory here. */
-enum { MAX_PAGE_ENTRIES = 1 << 28 };
 
 /* ---- Byte arrays ---- */
 
@@ -124,7 +124,7 @@ static bool encoding_suits(enum parquet_encoding encoding, int32_t physical) {
     }
 }
 
-static bool transcode(enum parquet_encoding encoding, struct bytes data,
+static bool transcode(enum parquet_encoding encoding, struct bytes data, uint64_t most_bytes,
                       struct parquet_decoded *out) {
     size_t width = out->values.width, count = out->values.count;
     struct buffer *to = &out->value_storage;
@@ -134,13 +134,15 @@ static bool transcode(enum parquet_encoding encoding, struct bytes data,
     case PARQUET_BYTE_STREAM_SPLIT: return decode_split_streams(data, width, count, to);
     default:
         return delta_decode_bytes(data, encoding == PARQUET_DELTA_BYTE_ARRAY, width, count,
-                                  &out->lengths, to);
+                                  most_bytes, &out->lengths, to);
     }
 }
 
-static lochan_status decode_values(const struct parquet_leaf *leaf, enum parquet_encoding encoding,
-                                   struct bytes data, size_t dictionary_count,
-                                   struct parquet_decoded *out, lochan_error *err) {
+static lochan_status decode_values(const struct parquet_leaf *leaf,
+                                   const struct parquet_page_header *header, struct bytes data,
+                                   size_t dictionary_count, struct parquet_decoded *out,
+                                   lochan_error *err) {
+    enum parquet_encoding encoding = header->encoding;
     bool sound;
     buffer_clear(&out->value_storage);
     buffer_clear(&out->lengths);
@@ -161,13 +163,15 @@ static lochan_status decode_values(const struct parquet_leaf *leaf, enum parquet
     } else if (parquet_encoding_is_dictionary(encoding)) {
         sound = decode_indices(data, dictionary_count, out);
     } else {
-        sound = transcode(encoding, data, out);
+        sound = transcode(encoding, data, limit_expanded_bytes((uint64_t)header->compressed_bytes),
+                          out);
         out->values.plain = buffer_bytes(&out->value_storage);
     }
     if (out->value_storage.failed || out->lengths.failed) return error_no_memory(err);
     if (sound) return LOCHAN_OK;
-    return error_set(err, LOCHAN_CORRUPT, "a page's %s values are damaged",
-                     parquet_encoding_name(encoding));
+    return error_set(err, LOCHAN_CORRUPT, "a page's %s values are damaged%s",
+                     parquet_encoding_name(encoding),
+                     encoding == PARQUET_DELTA_BYTE_ARRAY ? ", or expand past the limit" : "");
 }
 
 /* ---- Levels ---- */
@@ -223,6 +227,21 @@ static lochan_status decode_entries(const struct parquet_leaf *leaf, const struc
 
 /* ---- Pages ---- */
 
+lochan_status parquet_check_page_size(const struct parquet_page_header *header,
+                                      uint64_t plain_bytes, lochan_status refusal,
+                                      lochan_error *err) {
+    if (header->value_count > LIMIT_PAGE_ENTRIES)
+        return error_set(err, refusal, "a page holds over %d values", LIMIT_PAGE_ENTRIES);
+    uint64_t stored = (uint64_t)header->compressed_bytes;
+    uint64_t expanded = MAX((uint64_t)header->uncompressed_bytes, plain_bytes);
+    expanded = MAX(expanded, (uint64_t)header->value_count * LIMIT_ENTRY_BYTES);
+    if (expanded <= limit_expanded_bytes(stored)) return LOCHAN_OK;
+    return error_set(err, refusal,
+                     "a page of %" PRIu64 " bytes would expand to %" PRIu64
+                     ", past the limit of %" PRIu64,
+                     stored, expanded, limit_expanded_bytes(stored));
+}
+
 static lochan_status inflate(enum parquet_codec codec, struct bytes *data, size_t size,
                              struct buffer *storage, lochan_error *err) {
     if (codec == PARQUET_UNCOMPRESSED) return LOCHAN_OK;
@@ -277,8 +296,7 @@ lochan_status parquet_decode_page(enum parquet_codec codec, const struct parquet
                                   const struct parquet_page *page, size_t dictionary_count,
                                   struct parquet_decoded *out, lochan_error *err) {
     size_t count = (size_t)page->header.value_count;
-    if (count > MAX_PAGE_ENTRIES)
-        return error_set(err, LOCHAN_UNSUPPORTED, "a page holds over %d values", MAX_PAGE_ENTRIES);
+    TRY(parquet_check_page_size(&page->header, 0, LOCHAN_UNSUPPORTED, err));
     out->entry_count = out->row_count = count;
     out->repetition = out->definition = NULL;
     out->indices = NULL;
@@ -286,7 +304,7 @@ lochan_status parquet_decode_page(enum parquet_codec codec, const struct parquet
     struct page_parts parts;
     TRY(split_page(codec, leaf, page, &out->inflated, &parts, err));
     TRY(decode_entries(leaf, &parts, out, err));
-    return decode_values(leaf, page->header.encoding, parts.values, dictionary_count, out, err);
+    return decode_values(leaf, &page->header, parts.values, dictionary_count, out, err);
 }
 
 void parquet_decoded_release(struct parquet_decoded *decoded) {
@@ -305,6 +323,7 @@ lochan_status parquet_decode_dictionary(enum parquet_codec codec, const struct p
     if (header->encoding != PARQUET_PLAIN && header->encoding != PARQUET_PLAIN_DICTIONARY)
         return error_set(err, LOCHAN_UNSUPPORTED, "a dictionary in the encoding %s cannot be read",
                          parquet_encoding_name(header->encoding));
+    TRY(parquet_check_page_size(header, 0, LOCHAN_UNSUPPORTED, err));
     /* Booleans have no starts, so that buffer is free to hold their bits. */
     struct buffer *stored = leaf->element->physical == PARQUET_BOOLEAN ? &out->starts : &out->plain;
     buffer_clear(&out->plain);

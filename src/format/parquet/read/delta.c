@@ -119,7 +119,7 @@ static void join(struct pieces pieces, size_t length_bytes, uint8_t *to) {
 }
 
 bool delta_decode_bytes(struct bytes data, bool with_prefixes, size_t width, size_t count,
-                        struct buffer *scratch, struct buffer *out) {
+                        uint64_t most_bytes, struct buffer *scratch, struct buffer *out) {
     struct cursor in = cursor_over(data);
     buffer_clear(scratch);
     if (with_prefixes && !take_integers(&in, 4, count, scratch)) return false;
@@ -133,7 +133,9 @@ bool delta_decode_bytes(struct bytes data, bool with_prefixes, size_t width, siz
     };
     uint64_t total = measure(pieces, width);
     size_t length_bytes = width ? 0 : 4;
-    uint8_t *to = total > INT32_MAX ? NULL : buffer_extend(out, total + count * length_bytes);
+    uint8_t *to = total > MIN(most_bytes, INT32_MAX)
+                      ? NULL
+                      : buffer_extend(out, total + count * length_bytes);
     if (to) join(pieces, length_bytes, to);
     return to != NULL;
 }

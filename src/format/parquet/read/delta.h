@@ -9,8 +9,8 @@
 bool delta_decode_integers(struct bytes data, size_t width, size_t count, struct buffer *out);
 
 /* DELTA_BYTE_ARRAY if `with_prefixes` is set, else DELTA_LENGTH_BYTE_ARRAY. `width` is the fixed
- * length, or 0. */
+ * length, or 0. It also fails if the values together take over `most_bytes`. */
 bool delta_decode_bytes(struct bytes data, bool with_prefixes, size_t width, size_t count,
-                        struct buffer *scratch, struct buffer *out);
+                        uint64_t most_bytes, struct buffer *scratch, struct buffer *out);
 
 #endif

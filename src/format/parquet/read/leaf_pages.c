@@ -1,4 +1,5 @@
 /* How a leaf reader gets from page to page. */
+#include "base/limits.h"
 #include "format/parquet/read/leaf_reader.h"
 
 static void leave_page(struct leaf_reader *self, uint64_t next_row) {
@@ -102,6 +103,12 @@ static lochan_status load_page(struct leaf_reader *self, struct parquet_page *pa
                             &self->page, err));
     if (!page_is_in_place(self, page))
         return error_set(err, LOCHAN_CORRUPT, "a page's rows do not fit its row group or index");
+    struct chunk_progress *in = &self->in;
+    in->entries_continued =
+        self->page.row_count ? 0 : in->entries_continued + self->page.entry_count;
+    if (in->entries_continued * LIMIT_ENTRY_BYTES > limit_expanded_bytes(in->chunk->pages.size))
+        return error_set(err, LOCHAN_UNSUPPORTED,
+                         "a row that spans pages would expand past the limit");
     self->page_end_row = self->row + self->page.row_count;
     if (self->page.indices) return LOCHAN_OK;
     return parquet_values_index(&self->page.values, &self->starts, err);

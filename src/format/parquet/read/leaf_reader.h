@@ -10,6 +10,7 @@ struct chunk_progress {
     const struct parquet_row_group *group; /* NULL before the first */
     const struct parquet_chunk *chunk;
     uint64_t entries_passed;             /* in the pages walked; too few after a jump */
+    uint64_t entries_continued;          /* in the last pages, if no row starts in them */
     struct parquet_page dictionary_page; /* found early, and decoded when a page needs it */
     bool has_dictionary, index_is_loaded;
     struct parquet_page_index index;

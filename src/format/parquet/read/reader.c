@@ -1,5 +1,6 @@
 /* Opening a file: its footer, checked against its schema and its size. */
 #include "format/parquet/reader.h"
+#include "base/limits.h"
 
 #include <inttypes.h>
 
@@ -78,7 +79,13 @@ static lochan_status read_footer(struct parquet_reader *reader, lochan_error *er
                               &reader->footer, err));
     TRY(parquet_layout_build(reader->footer.elements, reader->footer.element_count, &reader->arena,
                              &reader->layout, err));
-    return check_chunks(reader, extent.offset, err);
+    TRY(check_chunks(reader, extent.offset, err));
+    uint64_t file_bytes = storage_reader_size(reader->file);
+    if (reader->footer.row_count > limit_parquet_rows(file_bytes))
+        return error_set(err, LOCHAN_UNSUPPORTED,
+                         "%" PRIu64 " rows are too many for a file of %" PRIu64 " bytes",
+                         reader->footer.row_count, file_bytes);
+    return LOCHAN_OK;
 }
 
 lochan_status parquet_open(struct storage_reader *file, struct parquet_reader **out,

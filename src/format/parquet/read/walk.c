@@ -1,6 +1,8 @@
 /* Page headers, and reading a chunk's pages one at a time. */
 #include <inttypes.h>
 
+#include "base/checksum.h"
+#include "base/limits.h"
 #include "format/parquet/page.h"
 #include "format/parquet/read/thrift.h"
 
@@ -8,8 +10,6 @@ enum {
     LEAST_READ_BYTES = 4096,
     /* Read after a page, since the next header most often fits in it. */
     READ_AHEAD_BYTES = 256,
-    /* A header may hold whole values as statistics. */
-    MAX_HEADER_BYTES = 64 << 20,
 };
 
 static enum parquet_encoding read_encoding(struct thrift_decoder *in) {
@@ -123,7 +123,7 @@ static lochan_status damaged_page(uint64_t offset, const char *why, lochan_error
 /* A header does not give its own size, so one that does not decode is tried with more bytes. */
 static lochan_status read_header(struct parquet_walk *walk, struct parquet_page_header *header,
                                  size_t *size, lochan_error *err) {
-    uint64_t most = MIN(chunk_bytes_from(walk, walk->offset), MAX_HEADER_BYTES);
+    uint64_t most = MIN(chunk_bytes_from(walk, walk->offset), LIMIT_PAGE_HEADER_BYTES);
     for (;;) {
         struct bytes held = window_from(walk, walk->offset);
         if (parquet_decode_page_header(held, header, size, NULL) == LOCHAN_OK) return LOCHAN_OK;
@@ -155,7 +155,7 @@ lochan_status parquet_walk_load(struct parquet_walk *walk, struct parquet_page *
     size_t body_size = (size_t)page->header.compressed_bytes;
     page->raw = (struct bytes){window_from(walk, extent.offset).data, (size_t)extent.size};
     page->body = (struct bytes){page->raw.data + page->raw.size - body_size, body_size};
-    if (page->header.has_crc && parquet_crc(page->body) != page->header.crc)
+    if (page->header.has_crc && !checksum_matches(parquet_crc(page->body), page->header.crc))
         return damaged_page(extent.offset, "does not match its checksum", err);
     return LOCHAN_OK;
 }

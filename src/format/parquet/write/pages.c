@@ -57,6 +57,8 @@ static lochan_status end_body(struct chunk *chunk, struct workspace *work,
         .type = PARQUET_DATA_PAGE, .value_count = (int32_t)rows->end.entry, .encoding = encoding};
     struct page_record record =
         put_page(header, work->body.size, buffer_bytes(&work->compressed), &chunk->pages);
+    size_t plain_bytes = encoding == PARQUET_DELTA_BYTE_ARRAY ? rows->values.plain.size : 0;
+    TRY(parquet_check_page_size(&record.header, plain_bytes, LOCHAN_REFUSED, err));
     record.row_count = rows->end.row;
     return add_record(chunk, record, rows->end.entry - rows->end.value, bounds, err);
 }
@@ -84,7 +86,8 @@ lochan_status chunk_encode_dictionary(struct chunk *chunk, struct workspace *wor
     buffer_clear(&chunk->dictionary_page);
     chunk->dictionary_record =
         put_page(header, body.size, buffer_bytes(&work->compressed), &chunk->dictionary_page);
-    return buffer_status(&chunk->dictionary_page, err);
+    TRY(buffer_status(&chunk->dictionary_page, err));
+    return parquet_check_page_size(&chunk->dictionary_record.header, 0, LOCHAN_REFUSED, err);
 }
 
 /* Among n values drawn from d distinct ones, about n * n / 2d repeat an earlier one. So a small
