@@ -3,6 +3,8 @@
 The builds reuse the objects in build/; with LOCHAN_THOROUGH they compile everything.
 """
 
+import base64
+import importlib.metadata
 import os
 import re
 import shutil
@@ -10,6 +12,7 @@ import ssl
 import subprocess
 import sys
 import sysconfig
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -115,6 +118,22 @@ print(*libraries() - before)
     pythons = run("ldd", *[path for path in loaded if "/lib-dynload/" in path], cwd=tmp_path)
     stems = [Path(path).name.split(".so")[0] + ".so" for path in others]
     assert [stem for stem in stems if not SYSTEM_LIBRARY.match(stem) and stem not in pythons] == []
+
+
+def test_the_wheel_has_the_licence_of_each_library(from_wheel):
+    (site,) = from_wheel.parent.glob("lib/*/site-packages")
+    (installed,) = importlib.metadata.distributions(path=[str(site)])
+    files = {str(file).partition("-info/licenses/")[2]: file for file in installed.files}
+    del files[""]
+    texts = {name: file.read_binary() for name, file in files.items()}
+    for name, text in texts.items():
+        assert base64.urlsafe_b64decode(files[name].hash.value + "=") == sha256(text).digest()
+    packages = dict(line.split()[:2] for line in texts["CONTENTS.txt"].decode().splitlines()[1:])
+    assert set(packages) == {path.name for path in site.glob("lochan.libs/*")} | {"xxhash.h"}
+    assert all(b"copyright" in texts[f"{package}.txt"].lower() for package in packages.values())
+    (curl,) = (package for name, package in packages.items() if name.startswith("libcurl-"))
+    assert b"Daniel Stenberg" in texts[f"{curl}.txt"]
+    assert b"END OF TERMS AND CONDITIONS" in texts["common-licenses/Apache-2.0"]
 
 
 @pytest.fixture
