@@ -4,11 +4,41 @@
 
 #include "table/file_group.h"
 #include "table/history.h"
+#include "table/layout.h"
 #include "table/partition.h"
 #include "table/shortlist.h"
 
 /* A listing that holds this many files besides the current ones earns its partition a shortlist. */
 enum { CROWDING_FILES = 128 };
+
+static int compare_to_name(const void *partition, const void *name) {
+    return strcmp(partition, *(const char *const *)name);
+}
+
+static lochan_status refuse_unmarked(const struct table *table, const char *partition,
+                                     lochan_error *err) {
+    return error_set(err, LOCHAN_CORRUPT,
+                     "%s/%s holds rows, but the folder or its " PARTITION_MARKER
+                     " is missing; run `lochan check`",
+                     storage_location(table->storage), partition);
+}
+
+/* A partition that the search passed over would quietly take its rows with it. The metadata table's
+ * are dropped without a commit. */
+static lochan_status check_listed_partitions(const struct table *table, struct name_list found,
+                                             lochan_error *err) {
+    const struct timeline *timeline = &table->timeline;
+    const struct listed_file *files = BUFFER_ITEMS(&timeline->listed_files, struct listed_file);
+    if (table->layout.is_metadata_table) return LOCHAN_OK;
+    for (size_t i = 0; i < BUFFER_COUNT(&timeline->listed_files, struct listed_file); i++) {
+        struct file_group_id group = {files[i].partition, files[i].file_id};
+        if (!bsearch(group.partition, (const void *)found.names, found.count, sizeof *found.names,
+                     compare_to_name) &&
+            !group_map_find(&timeline->replaced, group))
+            return refuse_unmarked(table, group.partition, err);
+    }
+    return LOCHAN_OK;
+}
 
 lochan_status view_partitions(const struct table *table, struct arena *arena, struct name_list *out,
                               lochan_error *err) {
@@ -34,6 +64,7 @@ lochan_status view_partitions(const struct table *table, struct arena *arena, st
     TRY_OR_DONE(out->names ? buffer_status(&paths, err) : error_no_memory(err));
     out->count = count;
     name_list_sort(*out);
+    if (!listed.entries) status = check_listed_partitions(table, *out, err);
 done:
     buffer_release(&paths);
     return status;
@@ -57,6 +88,7 @@ struct folder {
     struct name_set file_ids;
     struct buffer groups; /* struct group_files, by the number of their id */
     size_t entry_count;
+    bool is_unmarked; /* the folder itself was listed, and has no partition's marker */
 };
 
 static bool is_base_format(const char *format) {
@@ -106,6 +138,7 @@ static lochan_status add_file(void *argument, const struct storage_entry *entry)
     struct log_file_name log;
     if (entry->is_folder) return LOCHAN_OK;
     folder->entry_count++;
+    folder->is_unmarked = folder->is_unmarked && !partition_is_marker(entry->name);
     bool is_log = log_file_parse_name(entry->name, &log);
     if (is_log ? log.is_change_capture && folder->wanted == CURRENT_SLICES
                : !base_file_parse_name(entry->name, &base) || !is_base_format(base.format))
@@ -258,6 +291,7 @@ static lochan_status visit_folder(struct folder *folder) {
         TRY(stand_in->files(stand_in, lister->partition, &lister->scratch, &listed, lister->err));
     for (size_t i = 0; i < listed.count; i++) TRY(add_file(folder, &listed.entries[i]));
     if (listed.entries) return LOCHAN_OK;
+    folder->is_unmarked = *lister->partition && !lister->table->layout.is_metadata_table;
     return storage_visit_names(lister->table->storage, lister->partition, add_file, folder,
                                lister->err);
 }
@@ -279,6 +313,9 @@ static lochan_status add_partition_from(struct lister *lister, enum slices_wante
     struct slice_list added = {.count = BUFFER_COUNT(lister->slices, struct file_slice) - first};
     if (added.count) added.files = BUFFER_ITEMS(lister->slices, struct file_slice) + first;
     if (wanted == CURRENT_SLICES) TRY_OR_DONE(check_listed_files(lister, added.files, added.count));
+    /* A write comes here by its rows' values, and no scan would find what it wrote. */
+    if (folder.is_unmarked && added.count && table_takes_rows(lister->table))
+        TRY_OR_DONE(refuse_unmarked(lister->table, lister->partition, lister->err));
     if (keeps_shortlist(lister, wanted) &&
         (shortlist ? shortlist->is_ageing : is_crowded(&folder, added)))
         shortlist_save(lister->table, lister->partition, added);

@@ -76,7 +76,8 @@ struct file_lister {
                            struct storage_listing *out, lochan_error *err);
 };
 
-/* The table's partition paths, sorted. A table without partitions has the one path "". */
+/* The table's partition paths, sorted. A table without partitions has the one path "".
+ * LOCHAN_CORRUPT if one that the latest commits wrote to is lost. */
 lochan_status view_partitions(const struct table *table, struct arena *arena, struct name_list *out,
                               lochan_error *err);
 

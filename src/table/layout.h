@@ -26,6 +26,10 @@ static inline bool table_is_for_writing(const struct table *table) {
     return table->operation != OPERATION_READ && table->operation != OPERATION_CONFIG;
 }
 
+static inline bool table_takes_rows(const struct table *table) {
+    return table_is_for_writing(table) && table->operation != OPERATION_SERVICE;
+}
+
 /* Changes a property, for table_save to record. A NULL value removes it. */
 lochan_status table_set_property(struct table *table, const char *key, const char *value,
                                  lochan_error *err);

@@ -2,10 +2,15 @@
 
 #include "base/limits.h"
 
-#define MARKER ".hoodie_partition_metadata"
-
 /* Tables that are set to keep the marker as a base file add that format's extension. */
-static const char *const marker_names[] = {MARKER, MARKER ".parquet", MARKER ".orc"};
+static const char *const marker_names[] = {PARTITION_MARKER, PARTITION_MARKER ".parquet",
+                                           PARTITION_MARKER ".orc"};
+
+bool partition_is_marker(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(marker_names); i++)
+        if (strcmp(name, marker_names[i]) == 0) return true;
+    return false;
+}
 
 lochan_status partition_exists(struct storage *storage, const char *partition, bool *exists,
                                lochan_error *err) {
@@ -34,7 +39,7 @@ static bool may_be_partition(const struct storage_entry *entry) {
 static void foresee_marker(struct storage *storage, const char *folder,
                            const struct storage_entry *entry, struct arena *arena) {
     const char *path = may_be_partition(entry) ? storage_join(arena, folder, entry->name) : NULL;
-    if (path) storage_foresee(storage, STORAGE_STAT, storage_join(arena, path, MARKER));
+    if (path) storage_foresee(storage, STORAGE_STAT, storage_join(arena, path, PARTITION_MARKER));
 }
 
 lochan_status partition_find_all(struct storage *storage, const char *folder, struct arena *arena,
@@ -93,7 +98,7 @@ static lochan_status check_not_nested(struct storage *storage, const char *parti
 lochan_status partition_create(struct storage *storage, const char *partition, const char *instant,
                                lochan_error *err) {
     struct arena scratch = {0};
-    const char *path = storage_join(&scratch, partition, MARKER);
+    const char *path = storage_join(&scratch, partition, PARTITION_MARKER);
     const char *body =
         arena_printf(&scratch, "#partition metadata\ncommitTime=%s\npartitionDepth=%zu\n", instant,
                      depth_of(partition));
@@ -132,11 +137,11 @@ static lochan_status remove_if_empty(struct storage *storage, const char *partit
     TRY(storage_list_names(storage, partition, scratch, &listing, err));
     for (size_t i = 0; i < listing.count; i++) {
         const char *name = listing.entries[i].name;
-        if (strcmp(name, MARKER) != 0 && strcmp(name, "." MARKER ".crc") != 0 &&
+        if (strcmp(name, PARTITION_MARKER) != 0 && strcmp(name, "." PARTITION_MARKER ".crc") != 0 &&
             strcmp(name, ".hoodie") != 0)
             return LOCHAN_OK;
     }
-    char *path = (char *)storage_join(scratch, partition, MARKER);
+    char *path = (char *)storage_join(scratch, partition, PARTITION_MARKER);
     if (!path) return error_no_memory(err);
     TRY(storage_remove(storage, path, err));
     for (char *slash; (slash = strrchr(path, '/'));) {

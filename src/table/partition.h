@@ -4,6 +4,9 @@
 
 #include "table/table.h"
 
+#define PARTITION_MARKER ".hoodie_partition_metadata"
+
+bool partition_is_marker(const char *name);
 lochan_status partition_exists(struct storage *storage, const char *partition, bool *exists,
                                lochan_error *err);
 

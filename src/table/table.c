@@ -5,6 +5,7 @@
 #include "table/history_file.h"
 #include "table/index_change.h"
 #include "table/layout.h"
+#include "table/partition.h"
 #include "table/properties_file.h"
 
 #define USUAL_TIMELINE_FOLDER ".hoodie/timeline"
@@ -38,7 +39,7 @@ static lochan_status find_stray_entry(struct table *table, const char **out, loc
     TRY(storage_list(table->storage, "", &table->arena, &listing, err));
     for (size_t i = 0; i < listing.count && !*out; i++) {
         const char *name = listing.entries[i].name;
-        bool hidden = name[0] == '.' && strcmp(name, ".hoodie_partition_metadata") != 0;
+        bool hidden = name[0] == '.' && strcmp(name, PARTITION_MARKER) != 0;
         if (!hidden && strcmp(name, "lost+found") != 0) *out = name;
     }
     TRY(storage_list(table->storage, USUAL_TIMELINE_FOLDER, &table->arena, &listing, err));
@@ -97,8 +98,8 @@ static lochan_status check_buckets_stand(const struct table *table, lochan_error
 /* A write of rows looks back less far, since each commit that is read adds to its time. */
 static lochan_status note_listed_files(const struct table *table, struct timeline *timeline,
                                        lochan_error *err) {
-    bool takes_rows = table_is_for_writing(table) && table->operation != OPERATION_SERVICE;
-    return timeline_note_listed_files(table->storage, timeline, takes_rows ? 1 : 8, err);
+    return timeline_note_listed_files(table->storage, timeline, table_takes_rows(table) ? 1 : 8,
+                                      err);
 }
 
 static lochan_status load_timeline(const struct table *table, struct timeline *out,
@@ -469,6 +470,6 @@ bool table_may_have_strays(const struct table *table) {
     if (indexing->folder_pruning_is_chosen) return !indexing->prunes_folders;
     if (index_kind_is_global(kind, indexing))
         return table->layout.is_foreign || !indexing->moves_rows[kind];
-    const char *indexes = properties_get(&table->properties, "hoodie.table.metadata.partitions");
+    const char *indexes = properties_get(&table->properties, PROPERTY_METADATA_PARTITIONS);
     return !index_is_proven(table) && indexes && strstr(indexes, "record_index");
 }

@@ -126,6 +126,24 @@ def test_a_lost_partition_marker(lochan, table):
     assert content(lochan, table) == wanted
 
 
+def test_a_lost_partition_is_not_passed_over_in_silence(lochan, tmp_path):
+    local, anywhere = tmp_path / "local", tmp_path / "anywhere"
+    load(lochan, local)
+    load(lochan, anywhere, "--index=global-bloom")
+    for table in local, anywhere:
+        (table / "b" / ".hoodie_partition_metadata").unlink()
+    # The first would be hidden from scans, and the second would store k1 twice.
+    for table, batch in (local, rows([1], ts=2)), (anywhere, rows([1], ts=2, p="c")):
+        before = snapshot(table)
+        assert (
+            f"{table}/b holds rows" in lochan("upsert", table, lochan.batch(batch), status=1).stderr
+        )
+        assert snapshot(table) == before
+    assert "lochan check" in lochan("scan", local, status=1).stderr
+    shutil.rmtree(local / "b")
+    assert f"{local}/b holds rows" in lochan("scan", local, status=1).stderr
+
+
 def test_a_changed_byte_in_any_column(lochan, table):
     load(lochan, table)
     path = the_file(table, "b/*.parquet")
