@@ -56,15 +56,14 @@ lochan_status past_has_old_archive(const struct table *table, bool *out, lochan_
     return status;
 }
 
-/* Leaves `out` as it is if the write settles nothing: a clustering records the schema of the time
- * when it was planned, and a delete may record none. */
+/* Leaves `out` as it is if the write settles nothing: a service does not, and a delete may record
+ * no schema. */
 static lochan_status schema_of_write(const struct table *table, const struct instant *write,
                                      struct arena *scratch, struct arena *arena,
                                      const struct field **out, lochan_error *err) {
     struct commit_metadata commit;
     TRY(timeline_read_commit(table->storage, &table->timeline, write, scratch, &commit, err));
-    if (!commit.schema || !strchr(commit.schema, '{') ||
-        (commit.operation && strcmp(commit.operation, "CLUSTER") == 0))
+    if (!commit.schema || !strchr(commit.schema, '{') || commit_is_service(&commit))
         return LOCHAN_OK;
     const struct field *schema;
     const char *read_only;

@@ -128,6 +128,13 @@ lochan_status commit_from_record(const json_t *record, struct arena *arena,
     return LOCHAN_OK;
 }
 
+bool commit_is_service(const struct commit_metadata *commit) {
+    static const char *const services[] = {"CLUSTER", "COMPACT", "LOG_COMPACT", "INDEX"};
+    for (size_t i = 0; commit->operation && i < COUNT_OF(services); i++)
+        if (strcmp(commit->operation, services[i]) == 0) return true;
+    return false;
+}
+
 lochan_status commit_read_batch_id(struct bytes file, struct arena *arena, const char **out,
                                    lochan_error *err) {
     *out = NULL;

@@ -112,11 +112,7 @@ static lochan_status set_from_commit(struct table *table, const struct instant *
         return error_set(err, LOCHAN_UNSUPPORTED,
                          "lochan cannot use a table with schema-on-read (commit %s)",
                          instant->time);
-    /* A service may record the schema of the time when it was planned. */
-    if (commit.operation &&
-        (!strcmp(commit.operation, "CLUSTER") || !strcmp(commit.operation, "COMPACT")))
-        return LOCHAN_OK;
-    return set_from_json(table, commit.schema, found, err);
+    return commit_is_service(&commit) ? LOCHAN_OK : set_from_json(table, commit.schema, found, err);
 }
 
 static lochan_status set_from_newest_file(struct table *table, struct arena *scratch,

@@ -114,6 +114,9 @@ struct commit_metadata {
     size_t replaced_count;
 };
 
+/* Whether it only rearranges rows. Its schema may be that of the time when it was planned. */
+bool commit_is_service(const struct commit_metadata *commit);
+
 /* Sets of file groups. */
 lochan_status group_set_add(struct name_set *set, struct file_group_id group, lochan_error *err);
 bool group_set_has(const struct name_set *set, struct file_group_id group);

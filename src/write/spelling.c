@@ -170,9 +170,7 @@ static lochan_status sample_write(struct sample *sample, const struct table *tab
     const struct file_slice *file;
     TRY(timeline_read_commit(table->storage, &table->timeline, instant, &sample->arena, &commit,
                              err));
-    if (!strcmp(commit.operation, "DELETE") || !strcmp(commit.operation, "COMPACT") ||
-        !strcmp(commit.operation, "CLUSTER"))
-        return LOCHAN_OK;
+    if (!strcmp(commit.operation, "DELETE") || commit_is_service(&commit)) return LOCHAN_OK;
     TRY(find_main_file(table, &commit, &sample->arena, &file, err));
     if (!file) return LOCHAN_OK;
     for (size_t i = 0; i < file->log_count; i++) {

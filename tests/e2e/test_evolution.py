@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 import pytest
+from faults import read_avro, rewrite_avro
 from table_files import snapshot
 
 pytestmark = pytest.mark.usefixtures("table_type")
@@ -105,3 +106,15 @@ def test_an_unsafe_change_is_refused_whole(lochan, table, name, value):
     rows = lochan.batch({**first, "v": [2**40], name: [value]})
     assert f"row 1, column {name}" in lochan("upsert", table, rows, status=3).stderr
     assert snapshot(table) == before
+
+
+@pytest.mark.parametrize("service", ["COMPACT", "LOG_COMPACT"])
+def test_a_service_does_not_bring_an_older_schema_back(lochan, table, service):
+    lochan.write("upsert", table, batch([1]), *LAYOUT)
+    lochan.write("upsert", table, batch([1], added=["kept"]), "--add-columns")
+    last = lochan.write("upsert", table, batch([2], added=["new"]))["instant"]
+    commits = sorted(table.glob(".hoodie/timeline/*_*commit"))
+    old = {"schema": read_avro(commits[0])["extraMetadata"]["schema"]}
+    rewrite_avro(commits[2], lambda it: it.update(operationType=service, extraMetadata=old))
+    assert lochan.scan(table, "--as-of", last).column_names == ["id", "ts", "added"]
+    assert column(lochan, table, "added").to_pylist() == ["kept", "new"]
