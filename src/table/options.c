@@ -91,6 +91,11 @@ static lochan_status join_bucket_engine(struct arena *arena, struct given_option
                         err);
 }
 
+static bool concerns_reads(enum option_id id) {
+    return id >= OPTION_FIRST_FOR_READS || id == OPTION_METADATA || id == OPTION_TIMELINE_ZONE ||
+           id == OPTION_BUCKET_PRUNING || (id >= OPTION_MOVE && id <= OPTION_PRUNE_KEYS);
+}
+
 lochan_status options_resolve(struct context *context, const struct properties *options,
                               enum operation operation, struct arena *arena,
                               struct given_options *out, lochan_error *err) {
@@ -100,9 +105,7 @@ lochan_status options_resolve(struct context *context, const struct properties *
         enum option_id id = option_find(entry.key);
         if (id == OPTION_COUNT)
             TRY(option_judge_other(context, entry, operation, err));
-        else if (operation != OPERATION_READ || id >= OPTION_FIRST_FOR_READS ||
-                 id == OPTION_METADATA || id == OPTION_TIMELINE_ZONE ||
-                 (id >= OPTION_MOVE && id <= OPTION_PRUNE_KEYS))
+        else if (operation != OPERATION_READ || concerns_reads(id))
             TRY(resolve_entry(id, entry, arena, out, err));
     }
     return join_bucket_engine(arena, out, err);

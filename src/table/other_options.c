@@ -25,6 +25,8 @@ static const struct rule read_rules[] = {
     {"hoodie.datasource.query.incremental.format", "latest_state",
      "a scan gives each row's latest state, and with --deletes the deleted rows"},
     {"hoodie.datasource.merge.type", "payload_combine", "a scan merges logs by key"},
+    {"hoodie.datasource.read.paths hoodie.datasource.read.incr.path.glob "
+     "hoodie.datasource.read.incr.filters", NULL, "a scan chooses its rows with --where"},
 };
 
 static const struct rule write_rules[] = {
@@ -63,6 +65,9 @@ static const struct rule write_rules[] = {
      NULL, "lochan runs no Java classes"},
     {WRITE "record.merger.impls record.merger.impls",
      "org.apache.hudi.common.model.HoodieAvroRecordMerger", "lochan runs no Java classes"},
+    {"hoodie.compaction.record.merger.strategy",
+     "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5 ce9acb64-bde0-424c-9b91-f6ebba25356d",
+     "lochan runs no Java classes"},
     {"hoodie.combine.before.upsert", "true", "an upsert keeps one row for each key"},
     {"hoodie.combine.before.insert write.precombine write.insert.drop.duplicates", "false",
      "an insert takes --drop-duplicates"},
@@ -98,7 +103,9 @@ static const char harmless[] =
     "hoodie.datasource.read.* " WRITE "row.writer.enable " WRITE "streaming.* "
     "write.task.max.size write.batch.size write.merge.max_memory write.sort.memory write.retry.* "
     "write.rate.limit write.bulk_insert.* index.bootstrap.enabled "
-    "hoodie.clean* clean.* hoodie.archive.* hoodie.commits.archival.* read.* spark.*";
+    "hoodie.clean.async* hoodie.clean.*multiple* hoodie.clean*.incremental.* hoodie.clean.trigger.* "
+    "hoodie.clean.max.commits hoodie.clean*.delete.bootstrap.base.file clean.async.enabled "
+    "hoodie.archive.* hoodie.commits.archival.* read.* spark.*";
 
 /* An ingest passes them to its Kafka client. */
 static const char for_kafka[] = "kafka.* properties.* ssl.* sasl.* security.protocol";
@@ -111,7 +118,7 @@ static const char side_work[] =
     "hoodie.datasource.hive_sync.* hoodie.datasource.meta*sync.* hoodie.meta.sync.* hive_sync.*";
 /* clang-format on */
 
-enum { MAX_NAME_BYTES = 128 };
+enum { MAX_NAME_BYTES = 128, MOST_SLIPS = 2 };
 
 static bool matches_any(const char *patterns, const char *text, int flags) {
     struct bytes word;
@@ -137,21 +144,25 @@ struct suggestion {
 static void consider(struct suggestion *suggestion, const char *names) {
     struct bytes name;
     while (next_word(&names, &name)) {
+        size_t size = suggestion->unknown.size, least = MAX(size, name.size) - MIN(size, name.size);
+        if (least >= suggestion->distance || memchr(name.data, '*', name.size)) continue;
         size_t distance = edit_distance(suggestion->unknown, name);
-        if (distance >= suggestion->distance || memchr(name.data, '*', name.size)) continue;
+        if (distance >= suggestion->distance) continue;
         suggestion->distance = distance;
         suggestion->nearest = name;
     }
 }
 
-static void warn_of_unknown(struct context *context, const char *name) {
-    struct suggestion suggestion = {.unknown = bytes_of(name), .distance = SIZE_MAX};
+/* Says nothing unless a known name is fewer than `edits` away. */
+static void warn_of_unknown(struct context *context, const char *name, size_t edits) {
+    struct suggestion suggestion = {.unknown = bytes_of(name), .distance = edits};
     for (size_t i = 0; i < OPTION_COUNT; i++) {
         consider(&suggestion, option_catalogue[i].name);
         consider(&suggestion, option_catalogue[i].aliases);
     }
     for (size_t i = 0; i < COUNT_OF(write_rules); i++)
         consider(&suggestion, write_rules[i].patterns);
+    if (!suggestion.nearest.size) return;
     context_warn(context, "the unknown option %s is ignored; the nearest known one is %.*s", name,
                  BYTES_QUOTED(suggestion.nearest));
 }
@@ -180,10 +191,12 @@ lochan_status option_judge_other(struct context *context, struct property entry,
                      entry.key);
         return LOCHAN_OK;
     }
-    if (matches_any(harmless, entry.key, 0) || matches_any(for_kafka, entry.key, 0))
-        return LOCHAN_OK;
-    if (!matches_any(side_work, entry.key, 0))
-        warn_of_unknown(context, entry.key);
+    if (matches_any(for_kafka, entry.key, 0)) return LOCHAN_OK;
+    /* The harmless patterns also cover slips in names that matter. */
+    if (matches_any(harmless, entry.key, 0))
+        warn_of_unknown(context, entry.key, MOST_SLIPS + 1);
+    else if (!matches_any(side_work, entry.key, 0))
+        warn_of_unknown(context, entry.key, SIZE_MAX);
     else if (operation != OPERATION_READ && strcasecmp(entry.value, "false") != 0)
         context_warn(context, "%s has no effect: lochan does not update catalogs", entry.key);
     return LOCHAN_OK;

@@ -108,6 +108,9 @@ def test_a_read_by_key_opens_one_bucket_but_not_in_the_past(lochan, orders, layo
         assert report["rows"] == 1
         assert report["ruled_out"]["files"]["bucket"] == len(orders.groups()) - 1
         assert lochan.scan(orders.path, *where, "--as-of", past).num_rows == 1
+    unpruned = "--set=hoodie.bucket.index.query.pruning=false"
+    report = lochan.json("scan", orders.path, *where, unpruned, "-o", "out.csv")
+    assert (report["rows"], report["ruled_out"]["files"]["bucket"]) == (1, 0)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Each setting has Hudi's effect or is refused by name, and so is each feature of a table."""
 
 import json
+import re
 import zlib
 
 import fastavro
@@ -108,6 +109,7 @@ def test_a_new_table_has_hudis_properties_and_no_run_options(lochan, tmp_path):
     "setting",
     [
         "hoodie.metadata.index.expression.enable=true",
+        "hoodie.compaction.record.merger.strategy=00000000-0000-0000-0000-000000000000",
         "hoodie.index.hbase.security.authentication=kerberos",
         "hoodie.index.hbase.zkquorum=zk",
         "connector=iceberg",
@@ -147,8 +149,25 @@ def test_options_that_make_no_sense_are_wrong_usage(refuse, args, message):
 
 
 def test_an_unknown_option_gets_the_nearest_name(lochan, loaded):
-    done = lochan("describe", loaded, "--set", "hoodie.parquet.max.filesize=1")
-    assert "hoodie.parquet.max.file.size" in done.stderr
+    meant = {
+        "hoodie.parquet.max.filesize": "hoodie.parquet.max.file.size",
+        "hoodie.cleaner.commit.retained": "hoodie.cleaner.commits.retained",
+        "hoodie.clean.hours.to.retain": "hoodie.clean.hours.retained",
+        "hoodie.metadata.enabled": "hoodie.metadata.enable",
+        "hoodie.archive.automatc": "hoodie.archive.automatic",
+    }
+    tuning = [
+        "hoodie.clean.async.enabled",
+        "hoodie.cleaner.incremental.mode",
+        "hoodie.archive.async",
+    ]
+    done = lochan("describe", loaded, *settings(dict.fromkeys([*meant, *tuning], 1)))
+    assert dict(re.findall(r"option (\S+) is ignored.* (\S+)\n", done.stderr)) == meant
+
+
+def test_a_read_of_some_paths_is_refused_and_not_widened(lochan, loaded):
+    glob = "hoodie.datasource.read.incr.path.glob=a/*"
+    assert "--where" in lochan("scan", loaded, "--set", glob, status=3).stderr
 
 
 def test_a_read_passes_over_write_settings_but_not_over_a_query_type(lochan, loaded):
