@@ -1,11 +1,10 @@
 /* Copying Arrow arrays into columns. Rows go a run of equal validity at a time, and nothing under a
  * null is looked at: Arrow lets anything lie there, and a column does not. */
-#include <math.h>
-
 #include "base/calendar.h"
 #include "base/limits.h"
 #include "base/memory.h"
 #include "column/arrow_type.h"
+#include "column/half.h"
 
 /* Rows of an array that are not null. `first` includes the array's offset. */
 struct run {
@@ -34,15 +33,6 @@ static inline uint64_t load_integer(const struct arrow_type *type, const void *b
 
 /* ---- Values of fixed width ---- */
 
-static float widen_half(unsigned half) {
-    int exponent = (half >> 10) & 31;
-    unsigned fraction = half & 1023;
-    float size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                 : exponent     ? ldexpf((float)(fraction + 1024), exponent - 25)
-                                : ldexpf((float)fraction, -24);
-    return half & 0x8000 ? -size : size;
-}
-
 /* Returns false if the value does not fit the `width` bytes at `to`. */
 static inline bool widen(const struct arrow_type *type, const uint8_t *values, size_t index,
                          uint8_t *to, size_t width) {
@@ -55,7 +45,7 @@ static inline bool widen(const struct arrow_type *type, const uint8_t *values, s
     uint64_t bits = load_integer(type, values, index);
     int64_t value = (int64_t)bits;
     if (type->layout == ARROW_FLOAT) {
-        float widened = widen_half((uint16_t)bits);
+        float widened = float_from_half(values + index * 2);
         memcpy(to, &widened, sizeof widened);
         return true;
     }

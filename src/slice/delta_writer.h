@@ -22,7 +22,7 @@ const char *delta_file_name(struct arena *arena, const char *file_id, const char
 enum delta_kind delta_kind_of(const struct log_file *log);
 
 /* Whether a log's name says that lochan wrote it, and that it brings no key into its slice. */
-static inline bool delta_is_lochans(const struct log_file *log) {
+static inline bool delta_adds_no_keys(const struct log_file *log) {
     return delta_kind_of(log) == DELTA_OF_STORED_KEYS;
 }
 

@@ -21,6 +21,7 @@ struct storage_ops {
                           lochan_error *err);
     lochan_status (*put)(struct storage *self, const char *path, struct bytes body,
                          enum storage_put_mode mode, lochan_error *err);
+    /* NULL for remote storage. */
     lochan_status (*touch)(struct storage *self, const char *path, lochan_error *err);
     lochan_status (*make_folder)(struct storage *self, const char *path, lochan_error *err);
     lochan_status (*move)(struct storage *self, const char *from, const char *to,

@@ -371,22 +371,17 @@ lochan_status view_slices_at(const struct table *table, const char *partition,
                        err);
 }
 
-lochan_status view_all_slices_at(const struct table *table, struct view_time time,
-                                 struct arena *arena, struct slice_list *out, lochan_error *err) {
+lochan_status view_all_slices(const struct table *table, struct arena *arena,
+                              struct slice_list *out, lochan_error *err) {
     *out = (struct slice_list){0};
     struct name_list partitions;
     TRY(view_partitions(table, arena, &partitions, err));
-    return list_slices(table, partitions, time, CURRENT_SLICES, arena, out, err);
+    return list_slices(table, partitions, (struct view_time){0}, CURRENT_SLICES, arena, out, err);
 }
 
 lochan_status view_slices(const struct table *table, const char *partition, struct arena *arena,
                           struct slice_list *out, lochan_error *err) {
     return view_slices_at(table, partition, (struct view_time){0}, arena, out, err);
-}
-
-lochan_status view_all_slices(const struct table *table, struct arena *arena,
-                              struct slice_list *out, lochan_error *err) {
-    return view_all_slices_at(table, (struct view_time){0}, arena, out, err);
 }
 
 lochan_status view_versions(const struct table *table, const char *partition, struct arena *arena,

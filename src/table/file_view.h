@@ -95,13 +95,11 @@ struct view_time {
     const char *requested, *completed;
 };
 
-/* As the two above, at that time. Whether cleaning has removed files of that time is for the caller
+/* As view_slices, at that time. Whether cleaning has removed files of that time is for the caller
  * to ask. In version 6 a log may also hold blocks of later writes. */
 lochan_status view_slices_at(const struct table *table, const char *partition,
                              struct view_time time, struct arena *arena, struct slice_list *out,
                              lochan_error *err);
-lochan_status view_all_slices_at(const struct table *table, struct view_time time,
-                                 struct arena *arena, struct slice_list *out, lochan_error *err);
 
 /* Every committed slice of every group of a partition, replaced groups too: by file id, and in a
  * group the newest first. Sizes are left 0. Each file is in one slice, so a pending compaction has

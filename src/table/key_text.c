@@ -3,26 +3,18 @@
 #include <math.h>
 
 #include "base/calendar.h"
+#include "column/number.h"
 #include "column/value_text.h"
 
 /* BigDecimal's form: every digit of the scale, and an exponent below a millionth. */
-static void append_decimal(int128 unscaled, size_t scale, struct buffer *out) {
-    char digits[40], *end = digits + sizeof digits, *first = end;
-    uint128 rest = unscaled < 0 ? 0 - (uint128)unscaled : (uint128)unscaled;
-    do *--first = (char)('0' + (int)(rest % 10));
-    while (rest /= 10);
-    size_t count = (size_t)(end - first);
-    if (unscaled < 0) buffer_append_byte(out, '-');
-    if (scale > count + 5) {
-        buffer_printf(out, "%c%s%.*sE-%zu", *first, count > 1 ? "." : "", (int)count - 1, first + 1,
-                      scale + 1 - count);
-        return;
-    }
-    size_t whole = count > scale ? count - scale : 0;
-    buffer_append(out, whole ? first : "0", whole ? whole : 1);
-    if (scale) buffer_append_byte(out, '.');
-    buffer_fill(out, '0', scale - (count - whole));
-    buffer_append(out, first + whole, count - whole);
+static void append_decimal(int128 unscaled, unsigned scale, struct buffer *out) {
+    char digits[NUMBER_MAX_DIGITS];
+    size_t count = number_write_digits(digits, number_from_scaled(unscaled, 0).digits);
+    if (scale <= count + 5)
+        format_decimal(unscaled, scale, out);
+    else
+        buffer_printf(out, "%s%c%s%.*sE-%zu", unscaled < 0 ? "-" : "", *digits,
+                      count > 1 ? "." : "", (int)count - 1, digits + 1, scale + 1 - count);
 }
 
 /* Before release 19, Java prints more digits than are needed for some large numbers, some tiny ones

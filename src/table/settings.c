@@ -20,6 +20,11 @@ static uint64_t memory_of(const struct values *values) {
                                      : budget_default_bytes(cgroup_memory_limit());
 }
 
+static bool is_chosen(const struct values *values, const struct properties *stored,
+                      enum option_id id) {
+    return values->given->values[id] || option_stored(stored, id);
+}
+
 static lochan_status disagree(const struct values *values, enum option_id a, enum option_id b,
                               lochan_error *err) {
     return error_set(err, LOCHAN_USAGE, "%s and %s disagree", values->given->names[a],
@@ -240,8 +245,7 @@ static lochan_status choose_archival(const struct values *values, const struct p
                                      lochan_error *err) {
     *out = (struct archive_settings){
         .is_automatic = number(values, OPTION_ARCHIVE_AUTOMATIC),
-        .is_chosen = values->given->values[OPTION_ARCHIVE_AUTOMATIC] ||
-                     option_stored(stored, OPTION_ARCHIVE_AUTOMATIC),
+        .is_chosen = is_chosen(values, stored, OPTION_ARCHIVE_AUTOMATIC),
         .min_commits = (size_t)number(values, OPTION_KEEP_MIN_COMMITS),
         .max_commits = (size_t)number(values, OPTION_KEEP_MAX_COMMITS),
     };
@@ -252,11 +256,6 @@ static lochan_status choose_archival(const struct values *values, const struct p
                          out->max_commits, out->min_commits);
     out->max_commits = out->min_commits + 1;
     return LOCHAN_OK;
-}
-
-static bool is_chosen(const struct values *values, const struct properties *stored,
-                      enum option_id id) {
-    return values->given->values[id] || option_stored(stored, id);
 }
 
 /* As in Hudi, a retention that is the only one chosen implies its policy. */

@@ -100,7 +100,7 @@ static lochan_status ask_about(struct question *question, const struct key_set *
 /* A log may hold a key alone, where no index of base files sees it. */
 static bool may_hide_keys(const struct file_slice *slice) {
     for (size_t i = 0; i < slice->log_count; i++)
-        if (!delta_is_lochans(&slice->logs[i])) return true;
+        if (!delta_adds_no_keys(&slice->logs[i])) return true;
     return slice->log_count && !slice->name;
 }
 

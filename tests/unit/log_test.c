@@ -153,10 +153,8 @@ static lochan_status write_log(struct memory_file *file, const struct writing *w
             log_writer_append(writer, writing->inputs, writing->rows, writing->row_count, err));
     TRY_OR_DONE(
         log_writer_delete(writer, &writing->deletes, writing->rows, writing->delete_count, err));
-    uint64_t foretold = log_writer_size_bytes(writer);
     TRY_OR_DONE(log_writer_finish(writer, err));
     TRY_OR_DONE(storage_finish(&file->writer, err));
-    assert_in_range(foretold, file->bytes.size - 16, file->bytes.size + 16);
 done:
     log_writer_close(writer);
     log_schemas_close(schemas);

@@ -31,16 +31,11 @@ static uint64_t row_offset(struct bloom_shape shape, uint32_t row) {
     return (shape.dynamic ? DYNAMIC_PREFIX_BYTES : 0) + row * row_bytes(shape);
 }
 
-static void append_be32(struct buffer *out, uint32_t value) {
-    value = __builtin_bswap32(value);
-    buffer_append(out, &value, sizeof value);
-}
-
 static void append_header(struct buffer *out, struct bloom_shape shape) {
-    append_be32(out, UINT32_MAX);
-    append_be32(out, shape.hash_count);
+    buffer_append_big_endian(out, 4, UINT32_MAX);
+    buffer_append_big_endian(out, 4, shape.hash_count);
     buffer_append_byte(out, MURMUR_HASH_TYPE);
-    append_be32(out, shape.bit_count);
+    buffer_append_big_endian(out, 4, shape.bit_count);
 }
 
 lochan_status bloom_builder_init(struct bloom_builder *builder, uint64_t key_count,
@@ -50,9 +45,9 @@ lochan_status bloom_builder_init(struct bloom_builder *builder, uint64_t key_cou
     if (dynamic) {
         uint32_t keys = (uint32_t)MIN(key_count, INT32_MAX);
         append_header(&builder->raw, builder->shape);
-        append_be32(&builder->raw, MAX(keys, 1));
-        append_be32(&builder->raw, keys);
-        append_be32(&builder->raw, 1);
+        buffer_append_big_endian(&builder->raw, 4, MAX(keys, 1));
+        buffer_append_big_endian(&builder->raw, 4, keys);
+        buffer_append_big_endian(&builder->raw, 4, 1);
     }
     append_header(&builder->raw, builder->shape);
     buffer_fill(&builder->raw, 0, row_bytes(builder->shape) - HEADER_BYTES);

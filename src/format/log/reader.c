@@ -111,7 +111,6 @@ static lochan_status apply_headers(const struct lister *lister,
     block->schema = headers[LOG_HEADER_SCHEMA];
     block->compacted_instants = headers[LOG_HEADER_COMPACTED_INSTANTS];
     block->positions = headers[LOG_HEADER_POSITIONS];
-    block->positions_instant = headers[LOG_HEADER_POSITIONS_INSTANT];
     block->partial = partial && strcmp(partial, "true") == 0;
     if (partial && !block->partial && strcmp(partial, "false") != 0) return LOCHAN_CORRUPT;
     if (!block->instant || (log_block_has_rows(block) && !block->schema)) return LOCHAN_CORRUPT;

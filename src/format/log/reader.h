@@ -27,7 +27,6 @@ struct log_block {
     const char *schema;             /* Avro JSON, never NULL in a block of rows */
     const char *compacted_instants; /* with commas between */
     const char *positions;          /* a Roaring bitmap in base64 */
-    const char *positions_instant;  /* of the base file that they refer to */
     bool partial;                   /* columns that the schema lacks keep their values */
     bool has_checksum;              /* as in the blocks that lochan writes */
     uint64_t checksum;              /* of the content; it is verified as that is read */

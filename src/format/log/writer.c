@@ -12,7 +12,6 @@ enum {
     LARGEST_BLOCK_BYTES = INT32_MAX - (1 << 20),
     /* Before the records, room for the version, a count or size, and an Avro array's count. */
     PRELUDE_BYTES = 4 + 4 + 5,
-    FRAME_BYTES = 140, /* about what a block takes besides its schema and records */
 };
 
 struct log_writer {
@@ -168,11 +167,6 @@ static lochan_status start_record(struct log_writer *writer, enum log_block_type
     writer->block.type = type;
     writer->record_count++;
     return LOCHAN_OK;
-}
-
-uint64_t log_writer_size_bytes(const struct log_writer *writer) {
-    size_t held = FRAME_BYTES + strlen(writer->block.schema) + writer->content.size;
-    return storage_writer_size(writer->file) + (writer->record_count ? held : 0);
 }
 
 /* ---- Rows ---- */

@@ -53,9 +53,6 @@ lochan_status log_writer_hfile(struct log_writer *writer, struct bytes hfile, lo
 /* Writes a delete block without keys, by which Hudi makes an empty file group exist. */
 lochan_status log_writer_empty_block(struct log_writer *writer, lochan_error *err);
 
-/* About the size that the file would have if it were finished now. */
-uint64_t log_writer_size_bytes(const struct log_writer *writer);
-
 /* Writes the block at hand; more may follow. After the last, the caller finishes the storage
  * writer. */
 lochan_status log_writer_finish(struct log_writer *writer, lochan_error *err);

@@ -14,13 +14,6 @@ static lochan_status hdfs_put(struct storage *self, const char *path, struct byt
                         mode == STORAGE_REPLACE, err);
 }
 
-static lochan_status hdfs_touch(struct storage *self, const char *path, lochan_error *err) {
-    char now[64];
-    (void)snprintf(now, sizeof now, "&modificationtime=%" PRId64, system_clock_ms());
-    struct hdfs_call call = {"PUT", "SETTIMES", path, now, .is_fenced = true};
-    return hdfs_command((struct hdfs *)self, &call, err);
-}
-
 static lochan_status hdfs_make_folder(struct storage *self, const char *path, lochan_error *err) {
     struct hdfs_call call = {"PUT", "MKDIRS", path, .is_fenced = true};
     return hdfs_command((struct hdfs *)self, &call, err);
@@ -39,7 +32,6 @@ static const struct storage_ops hdfs_ops = {
     .list = hdfs_list,
     .stat = hdfs_stat,
     .put = hdfs_put,
-    .touch = hdfs_touch,
     .make_folder = hdfs_make_folder,
     .move = hdfs_move,
     .remove = hdfs_remove,

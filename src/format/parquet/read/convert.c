@@ -1,8 +1,7 @@
 #include "format/parquet/read/convert.h"
 
-#include <math.h>
-
 #include "base/limits.h"
+#include "column/half.h"
 
 /* Up to this length, room for every value at its longest is cheaper than adding up their sizes. */
 enum { SHORT_VALUE_BYTES = 96 };
@@ -71,14 +70,6 @@ static void widen_integers(struct value_span span, bool is_signed, enum type typ
         else
             ((int64_t *)to)[i] = (int64_t)value;
     }
-}
-
-static float float_from_half(const uint8_t *at) {
-    int exponent = at[1] >> 2 & 31, fraction = (at[1] & 3) << 8 | at[0];
-    float magnitude = exponent == 31 ? (fraction ? NAN : INFINITY)
-                      : exponent     ? ldexpf((float)(1024 + fraction), exponent - 25)
-                                     : ldexpf((float)fraction, -24);
-    return at[1] & 0x80 ? -magnitude : magnitude;
 }
 
 /* Reads whole words, so it needs slack. */
