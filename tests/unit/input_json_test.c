@@ -82,6 +82,8 @@ static void types_of_a_table(void **state) {
              .table = &input_test_table),
         CASE("{\"s\":[1]}", "!column s: an array is not a value of type string",
              .table = &input_test_table),
+        CASE("{\"bin\":1234}", "!column bin: '1234' is not a value of type binary",
+             .table = &input_test_table),
         CASE("{\"tags\":1}", "!column tags: '1' is not a value of type list<int64>",
              .table = &input_test_table),
     };

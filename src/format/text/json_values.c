@@ -46,8 +46,10 @@ static lochan_status fail_in_member(struct block_reader *reader, const struct sh
 static lochan_status check_kind(const struct json_token *token, const struct field *target,
                                 lochan_error *err) {
     enum json_kind wanted = target->type == TYPE_LIST ? JSON_ARRAY : JSON_OBJECT;
-    if (type_is_nested(target->type) ? token->kind == wanted : token->kind < JSON_OBJECT)
-        return LOCHAN_OK;
+    /* Such words as true and 1234 would pass for base64. */
+    if (target->type == TYPE_BINARY) wanted = JSON_STRING;
+    bool takes_any_scalar = !type_is_nested(target->type) && target->type != TYPE_BINARY;
+    if (takes_any_scalar ? token->kind < JSON_OBJECT : token->kind == wanted) return LOCHAN_OK;
     if (token->kind < JSON_OBJECT)
         return error_set(err, LOCHAN_REFUSED, "'%.*s' is not a value of type %s",
                          BYTES_QUOTED(text_of(token)), field_type_name(target).text);
