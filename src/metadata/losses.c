@@ -5,6 +5,7 @@
 #include "metadata/definitions.h"
 #include "metadata/shard_file.h"
 #include "metadata/store.h"
+#include "table/partition.h"
 
 lochan_status losses_of_groups(const char *partition, lochan_error *err) {
     return error_set(err, LOCHAN_CORRUPT,
@@ -23,13 +24,13 @@ void losses_foresee(const struct table *metadata, const char *partition) {
     if (!is_counted(partition)) return;
     struct arena scratch = {0};
     storage_foresee(metadata->storage, STORAGE_CONTENT,
-                    storage_join(&scratch, partition, STORE_MARKER));
+                    storage_join(&scratch, partition, PARTITION_MARKER));
     arena_release(&scratch);
 }
 
 static lochan_status check_count(const struct table *metadata, const char *partition, size_t count,
                                  struct arena *scratch, lochan_error *err) {
-    const char *path = storage_join(scratch, partition, STORE_MARKER);
+    const char *path = storage_join(scratch, partition, PARTITION_MARKER);
     if (!path) return error_no_memory(err);
     struct bytes file;
     lochan_status status = storage_read_all(metadata->storage, path, scratch, &file, err);

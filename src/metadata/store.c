@@ -8,6 +8,7 @@
 #include "table/heartbeat.h"
 #include "table/layout.h"
 #include "table/lock.h"
+#include "table/partition.h"
 #include "table/properties_file.h"
 
 #define GUARD ".hoodie/.locks/lochan-metadata"
@@ -123,7 +124,7 @@ lochan_status store_create_partition(const struct table *table, const char *part
                                      const char *time, size_t group_count, lochan_error *err) {
     TRY(store_remove_partition(table, partition, err));
     struct arena scratch = {0};
-    const char *path = arena_printf(&scratch, METADATA_FOLDER "/%s/" STORE_MARKER, partition);
+    const char *path = arena_printf(&scratch, METADATA_FOLDER "/%s/" PARTITION_MARKER, partition);
     const char *body = arena_printf(
         &scratch,
         "#partition metadata\ncommitTime=%s\npartitionDepth=1\n" STORE_GROUP_COUNT "=%zu\n", time,

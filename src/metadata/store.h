@@ -7,9 +7,8 @@
 #include "metadata/keys.h"
 
 #define FILES_PARTITION "files"
-/* Hudi's file in each partition's folder, and the property that lochan adds to it. Whoever builds
- * the partition again replaces that file, so the count cannot be out of date. */
-#define STORE_MARKER ".hoodie_partition_metadata"
+/* What lochan adds to a partition's marker. Whoever builds the partition again replaces that file,
+ * so the count cannot be out of date. */
 #define STORE_GROUP_COUNT "lochan.file.groups"
 
 /* The metadata table, for code that works on any table's timeline or files. Its partitions are
