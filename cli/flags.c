@@ -101,7 +101,7 @@ const struct flag flags[] = {
     {"json", NULL, ALL, FLAG_OWN, GENERAL, "print the result as JSON", 0},
     {"quiet", NULL, ALL, FLAG_OWN, GENERAL, "print no summary, warning or progress", 'q'},
     {"threads", "N", ALL, FLAG_OPTION, GENERAL, "default: one for each processor", 0},
-    {"memory", "SIZE", ALL, FLAG_OPTION, GENERAL, "the memory to work in; default: 512M", 0},
+    {"memory", "SIZE", ALL, FLAG_OPTION, GENERAL, "the memory to work in; default: 512M, or less in a cgroup", 0},
     {"set", "KEY=VALUE", ALL, FLAG_REPEATS, GENERAL, "an option by Hudi's name; may be repeated", 0},
     {"config", "FILE", ALL, FLAG_REPEATS, GENERAL, "such options from a properties file", 0},
     {"help", NULL, ALL, FLAG_OWN, GENERAL, "show this help", 'h'},

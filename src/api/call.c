@@ -5,6 +5,7 @@
 #include "index/hbase/hbase.h"
 #include "index/state/state.h"
 #include "metadata/metadata_table.h"
+#include "table/budget.h"
 #include "table/lock.h"
 #include "table/properties_file.h"
 
@@ -34,7 +35,7 @@ lochan_status call_start(struct call *call, const lochan_table *table,
     call->settings = &call->table->settings;
     lock_foresee(call->table);
     TRY(call_attach_companions(call->table, err));
-    return pool_open(call->settings->threads, &call->context.pool, err);
+    return pool_open(budget_threads(call->settings), &call->context.pool, err);
 }
 
 lochan_status call_start_rehearsal(struct call *call, const lochan_table *table,
@@ -62,7 +63,7 @@ lochan_status call_start_without_table(struct call *call, const lochan_options *
     TRY(settings_without_table(&call->context, &call->options, OPERATION_READ, &call->arena,
                                settings, err));
     call->settings = settings;
-    return pool_open(settings->threads, &call->context.pool, err);
+    return pool_open(budget_threads(settings), &call->context.pool, err);
 }
 
 void call_end(struct call *call) {

@@ -3,6 +3,7 @@
 
 #include "api/input.h"
 #include "base/memory.h"
+#include "table/budget.h"
 
 struct lochan_outcome {
     struct worker worker; /* only what worker_run has set stays valid */
@@ -37,7 +38,7 @@ lochan_status call_start_task(struct call *call, lochan_bytes task, const lochan
                                  &image, &call->table, err));
     worker->table = call->table;
     call->settings = &call->table->settings;
-    status = pool_open(call->settings->threads, &call->context.pool, err);
+    status = pool_open(budget_threads(call->settings), &call->context.pool, err);
 done:
     properties_release(&image.properties);
     return status;

@@ -41,6 +41,7 @@ static lochan_status run_services(struct background *background, struct compacti
     lochan_status status;
     TRY_OR_DONE(table_open(&background->context, background->storage, background->options,
                            OPERATION_UPSERT, &table, err));
+    table->settings.memory_bytes /= 2; /* the commits go on meanwhile */
     TRY_OR_DONE(background->request->attach(table, err));
     upkeep_after_write(table, true, &(struct upkeep_result){0});
     *backlog = compaction_backlog(table);

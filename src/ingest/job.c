@@ -8,6 +8,7 @@
 #include "format/avro/schema.h"
 #include "ingest/background.h"
 #include "ingest/metrics.h"
+#include "table/budget.h"
 #include "table/checkpoint.h"
 #include "write/write.h"
 
@@ -37,7 +38,7 @@ lochan_status job_start(struct job *job, const struct ingest_request *request, l
                                &job->settings, err));
     TRY(storage_open(request->location, &job->storage, err));
     TRY(metrics_write(job->settings.ingest.metrics_file, request->location, &job->status, err));
-    return pool_open(job->settings.threads, &job->context.pool, err);
+    return pool_open(budget_threads(&job->settings), &job->context.pool, err);
 }
 
 void job_end(struct job *job) {

@@ -89,10 +89,8 @@ static lochan_status note_edits(struct decision *decision, const struct edit_chu
     TRY_OR_DONE(buffer_status(&decision->edited, err));
     uint32_t first = decision->merge->record_count + chunk->first_row;
     for (uint32_t row = 0; row < keys->length; row++)
-        if (numbers[row] != KEY_ABSENT)
-            BUFFER_ITEMS(&decision->edited, struct edited_key)
-            [numbers[row]] =
-                (struct edited_key){true, chunk->rows.row_count ? first + row : NO_RECORD};
+        if (numbers[row] != KEY_ABSENT) BUFFER_ITEMS(&decision->edited, struct edited_key)
+    [numbers[row]] = (struct edited_key){true, chunk->rows.row_count ? first + row : NO_RECORD};
 done:
     mem_free(numbers);
     return status;
@@ -179,19 +177,54 @@ static lochan_status decide_shard(struct merge *merge, const struct key_edits *e
     struct hash_shard half = {shard.index, 2 * shard.count};
     TRY(decide_shard(merge, edits, half, changes, err));
     half.index += shard.count;
-    return decide_shard(merge, edits, half, changes, err);
+    TRY(decide_shard(merge, edits, half, changes, err));
+    if (shard.count == 1) mem_give_back();
+    return LOCHAN_OK;
 }
 
-static int compare_changes(const void *first, const void *second) {
-    const struct change *a = first, *b = second;
-    return a->position != b->position ? ORDER_OF(a->position, b->position)
-                                      : ORDER_OF(a->record, b->record);
+static bool comes_before(struct change a, struct change b) {
+    return a.position != b.position ? a.position < b.position : a.record < b.record;
+}
+
+static bool is_sorted(const struct change *changes, size_t count) {
+    for (size_t i = 1; i < count; i++)
+        if (comes_before(changes[i], changes[i - 1])) return false;
+    return true;
+}
+
+/* A quicksort, because the C library's sort takes a second copy. The pivots are scattered, since
+ * the changes come in sorted runs. */
+static void sort_changes(struct change *changes, size_t count) {
+    while (!is_sorted(changes, count)) {
+        struct change pivot = changes[(count * 0x9e3779b97f4a7c15 >> 16) % (count - 1)];
+        size_t low = 0, high = count - 1;
+        for (;; low++, high--) {
+            while (comes_before(changes[low], pivot)) low++;
+            while (comes_before(pivot, changes[high])) high--;
+            if (low >= high) break;
+            struct change lower = changes[high];
+            changes[high] = changes[low];
+            changes[low] = lower;
+        }
+        size_t left = high + 1;
+        if (left < count - left) {
+            sort_changes(changes, left);
+            changes += left;
+            count -= left;
+        } else {
+            sort_changes(changes + left, count - left);
+            count = left;
+        }
+    }
 }
 
 lochan_status merge_decide(struct merge *merge, const struct key_edits *edits,
                            struct buffer *changes, lochan_error *err) {
     if (!edits && log_set_count(&merge->logs) == 0) return LOCHAN_OK;
     TRY(decide_shard(merge, edits, (struct hash_shard){0, 1}, changes, err));
-    buffer_sort(changes, sizeof(struct change), compare_changes);
+    sort_changes(BUFFER_ITEMS(changes, struct change), BUFFER_COUNT(changes, struct change));
+    /* The changes are held from here on, and the rows make do with the rest. */
+    uint64_t *budget = &merge->source.memory_bytes;
+    *budget -= MIN(changes->size, *budget / 2);
     return LOCHAN_OK;
 }

@@ -6,6 +6,7 @@ enum {
     USUAL_BYTES = 512 * MIB,
     LANE_BYTES = 128 * MIB,
     READER_BYTES = 48 * MIB,
+    THREAD_BYTES = 32 * MIB,
     /* The least that the work on any file takes: its footer, pages and a compressor. */
     FILE_BYTES = 4 * MIB,
 };
@@ -17,6 +18,11 @@ uint64_t budget_default_bytes(uint64_t limit_bytes) {
 
 size_t budget_row_group_bytes(uint64_t memory_bytes) {
     return (size_t)MAX(MIN(memory_bytes / 12, 32 * (uint64_t)MIB), 4 * (uint64_t)MIB);
+}
+
+size_t budget_threads(const struct settings *settings) {
+    if (settings->threads) return settings->threads;
+    return (size_t)MIN(MAX(settings->memory_bytes / THREAD_BYTES, 2), pool_usable_processors());
 }
 
 /* Remote storage has a cache of its own. */

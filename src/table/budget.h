@@ -30,6 +30,9 @@ uint64_t budget_default_bytes(uint64_t limit_bytes);
 /* The size of row groups where none is given. A writer holds a whole one. */
 size_t budget_row_group_bytes(uint64_t memory_bytes);
 
+/* The threads to run: those asked for, or one for each processor as far as the memory allows. */
+size_t budget_threads(const struct settings *settings);
+
 uint64_t budget_bytes(const struct table *table, enum budget_share share);
 size_t budget_lanes(const struct table *table);
 

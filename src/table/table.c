@@ -2,6 +2,7 @@
 #include "table/table.h"
 
 #include "base/memory.h"
+#include "table/budget.h"
 #include "table/history_file.h"
 #include "table/index_change.h"
 #include "table/layout.h"
@@ -133,7 +134,7 @@ static void prepare_storage(struct table *table) {
     struct settings *settings = &table->settings;
     storage_configure(table->storage, &settings->storage);
     if (storage_is_remote(table->storage) && !settings->threads)
-        settings->threads = MAX(pool_usable_processors(),
+        settings->threads = MAX(budget_threads(settings),
                                 MIN(settings->memory_bytes / BYTES_A_THREAD, MOST_WAITING_THREADS));
 }
 

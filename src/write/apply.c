@@ -4,6 +4,7 @@
 #include "write/apply.h"
 
 #include "base/limits.h"
+#include "base/memory.h"
 #include "column/scatter.h"
 
 /* What an edit takes beyond two copies of its row: itself, its sorting and its sequence number. */
@@ -222,6 +223,7 @@ static lochan_status merge_in_stretches(struct editor *editor, lochan_error *err
     TRY(scatter_init(&editor->rows, editor->fetched.schema, count, editor->store, err));
     TRY(deal_edits(editor, true, err));
     TRY(deal_edits(editor, false, err));
+    mem_give_back();
     for (size_t stretch = 0; stretch < count; stretch++) TRY(merge_stretch(editor, stretch, err));
     return LOCHAN_OK;
 }
@@ -257,13 +259,14 @@ lochan_status apply_edits(const struct write_plan *plan, const struct partition_
                             .budget_bytes = budget_bytes,
                             .most_edits = (size_t)(1 + budget_bytes / edit_bytes),
                             .fetcher = {.staged = plan->staged, .partition = staged}};
+    bool fits = file->edits.count <= editor.most_edits;
     lochan_status status;
     TRY_OR_DONE(batch_init(&editor.fetched, schema, err));
     TRY_OR_DONE(batch_init(&editor.replacements, schema, err));
-    status = file->edits.count <= editor.most_edits ? merge_at_once(&editor, err)
-                                                    : merge_in_stretches(&editor, err);
+    status = fits ? merge_at_once(&editor, err) : merge_in_stretches(&editor, err);
 done:
     editor_release(&editor);
+    if (!fits) mem_give_back();
     return status;
 }
 

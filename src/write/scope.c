@@ -1,5 +1,6 @@
 #include "write/scope.h"
 
+#include "base/memory.h"
 #include "table/budget.h"
 
 enum {
@@ -41,12 +42,13 @@ static size_t shard_count(const struct scope *scope) {
 }
 
 lochan_status scope_plan(struct scope scope, lochan_error *err) {
-    for (struct key_shard shard = {0, shard_count(&scope)}; shard.index < shard.count;
-         shard.index++) {
+    size_t count = shard_count(&scope);
+    for (struct key_shard shard = {0, count}; shard.index < count; shard.index++) {
         TRY(plan_shard(scope, shard, err));
         if (scope_is_global(&scope))
             TRY(context_progress(scope.table->context, "locating", shard.index + 1, shard.count,
                                  err));
     }
+    if (count > 1) mem_give_back();
     return LOCHAN_OK;
 }
