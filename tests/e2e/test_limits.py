@@ -14,7 +14,7 @@ import log_files
 import pyarrow as pa
 import pytest
 from command import BINARY, ROOT
-from table_files import edit_properties, properties_file, snapshot
+from table_files import edit_properties, properties_file
 
 MIB = 1 << 20
 NESTING, FIELDS = 64, 32768
@@ -128,9 +128,9 @@ def growing_texts(count):
     return parquet(count, page(count, body, DELTA_BYTE_ARRAY), BYTE_ARRAY, REQUIRED)
 
 
-def one_long_row(page_count, length):
+def one_long_row(page_count, length, padding=0):
     """A list of zeros, which goes on from page to page."""
-    zeros = varint(1 << 30) + varint(1) + varint(length) + b"\0\0\0"
+    zeros = varint(1 << 30) + varint(1) + varint(length) + bytes(3 + padding)
     rest = page(length, levels(length, 1) + levels(length, 1) + zeros, encoding=5)
     pages = page(1, levels(1, 0) + levels(1, 1) + bytes(4)) + rest * page_count
     return parquet(1, pages, kind=1, repetition=REPEATED, values=1 + page_count * length)
@@ -179,15 +179,18 @@ def test_a_row_cannot_grow_from_page_to_page(refusal, save):
 
 
 @pytest.mark.long_form
-def test_no_page_is_written_that_could_not_be_read(lochan, table):
-    lochan.write("upsert", table, {"id": [1], "v": ["x"]}, "--key=id")
-    before = snapshot(table)
-    huge = pa.table({"id": [2], "v": ["x" * (300 * MIB)]})
+def test_a_huge_value_that_shrinks_to_nothing_can_be_read_back(lochan, table):
+    huge = pa.table({"id": [1], "v": ["x" * (300 * MIB)]})
     batch = lochan.batch(huge, compression="lz4", use_dictionary=False, write_statistics=False)
-    assert "past the limit" in lochan("upsert", table, batch, status=3).stderr
-    assert snapshot(table) == before
-    lochan("upsert", table, batch, "--set=hoodie.parquet.compression.codec=snappy")
-    assert lochan.scan(table, "--where=id = 2") == huge
+    lochan("upsert", table, batch, "--key=id")
+    assert lochan.scan(table) == huge
+
+
+@pytest.mark.long_form
+def test_no_page_is_written_that_could_not_be_read(lochan, save, table):
+    batch = save("long.parquet", one_long_row(65, 1 << 20, padding=1000))
+    assert "would expand to" in lochan("insert", table, batch, status=3).stderr
+    assert not list(table.glob("*.parquet"))
 
 
 # ---- Avro and logs ----

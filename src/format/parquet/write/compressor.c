@@ -1,5 +1,7 @@
 #include "format/parquet/write/compressor.h"
 
+#include "base/limits.h"
+
 /* Leaves room for a codec's overhead in a page header's 32 bits. */
 #define GREATEST_BODY_BYTES (INT32_MAX - INT32_MAX / 4)
 /* A smaller page teaches nothing. */
@@ -55,8 +57,14 @@ static lochan_status compress_in_haste(const struct parquet_write_options *optio
     buffer_clear(&work->compressed);
     if (body.size > GREATEST_BODY_BYTES)
         return error_set(err, LOCHAN_REFUSED, "a row of %zu bytes is too large", body.size);
-    return parquet_compress(options->codec, (struct parquet_effort){options->codec_level, haste},
-                            body, &work->compressed, err);
+    TRY(parquet_compress(options->codec, (struct parquet_effort){options->codec_level, haste}, body,
+                         &work->compressed, err));
+    if (options->codec != PARQUET_ZSTD || body.size <= limit_expanded_bytes(work->compressed.size))
+        return LOCHAN_OK;
+    /* The reader would refuse a page that shrank so much, which only zstd can make. */
+    buffer_clear(&work->compressed);
+    store(options->codec, body, &work->compressed);
+    return buffer_status(&work->compressed, err);
 }
 
 lochan_status compress_body(const struct parquet_write_options *options, struct bytes body,
