@@ -44,14 +44,13 @@ endforeach()
 
 # A fuzz target is driven by libFuzzer where the code is instrumented for it (see scripts/fuzz).
 # Elsewhere it is a test, which replays the inputs in tests/fuzz/inputs.
-add_library(fuzz_support STATIC tests/fuzz/support/harness.c tests/fuzz/support/text.c)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/support/*.c)
+add_library(fuzz_support STATIC ${fuzz_sources})
 target_include_directories(fuzz_support PUBLIC tests/fuzz)
 target_link_libraries(fuzz_support PUBLIC lochan_internal)
 if(LOCHAN_SANITIZE MATCHES fuzzer-no-link)
-    target_sources(fuzz_support PRIVATE tests/fuzz/support/libfuzzer.c)
+    # libFuzzer comes first on the line, so its main() is taken and not that of replay.c.
     target_link_options(fuzz_support INTERFACE -fsanitize=fuzzer)
-else()
-    target_sources(fuzz_support PRIVATE tests/fuzz/support/replay.c)
 endif()
 lochan_add_programs(fuzz_targets tests/fuzz/*_fuzz.c fuzz_support)
 add_dependencies(unit_tests fuzz_targets)
