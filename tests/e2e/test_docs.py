@@ -194,7 +194,6 @@ def test_examples(reader, page):
 @pages_needing("s3")
 def test_examples_on_s3(reader, page, minio, s3_url):
     place = s3_url.rpartition("/")[0]
-    reader.variables["AWS_ENDPOINT_URL"] = minio.url
     reader.follow(page, "s3", {"http://127.0.0.1:9000": minio.url, "s3://lake": place})
     assert minio.names(place)
 
