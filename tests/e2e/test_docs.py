@@ -36,6 +36,10 @@ ELSEWHERE = {
         "tests/e2e/test_spark_keys.py",
         "def test",
     ),
+    "LOCHAN_THOROUGH=1 .venv/bin/pytest -n auto tests/e2e/test_sweep.py": (
+        "tests/e2e/test_sweep.py",
+        "THOROUGH",
+    ),
 }
 # The words by which a block shows that it needs a server.
 SERVERS = {
@@ -293,6 +297,11 @@ def test_links_and_paths_lead_somewhere(page):
     for span in spans_in(page):
         if re.fullmatch(r"(bench|cli|examples|include|python|scripts|src|tests)/[a-z_/.-]*", span):
             assert (ROOT / span).exists()
+
+
+def test_the_readme_lists_every_page():
+    index = PAGES[0].read_text().partition("## Docs")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in index] == []
 
 
 @pytest.mark.parametrize(
