@@ -85,13 +85,27 @@ lochan_status batch_store_open(uint64_t budget_bytes, struct batch_store **out, 
     return LOCHAN_OK;
 }
 
-void batch_store_close(struct batch_store *store) {
-    if (!store) return;
+void batch_store_free_memory(struct batch_store *store) {
+    store->budget_left = 0;
     for (size_t i = 0; i < BUFFER_COUNT(&store->blocks, void *); i++)
         mem_free(BUFFER_ITEMS(&store->blocks, void *)[i]);
     buffer_release(&store->blocks);
+}
+
+void batch_store_close(struct batch_store *store) {
+    if (!store) return;
+    batch_store_free_memory(store);
     if (store->descriptor >= 0) close(store->descriptor);
     mem_free(store);
+}
+
+/* Called with the mutex held. */
+static lochan_status extend_file(struct batch_store *store, size_t size, uint64_t *offset,
+                                 lochan_error *err) {
+    if (store->descriptor < 0) TRY(system_scratch_file(&store->descriptor, err));
+    *offset = store->file_size;
+    store->file_size += size;
+    return LOCHAN_OK;
 }
 
 /* Sets `block` if the batch fits the budget, else `offset`. Called with the mutex held. */
@@ -104,10 +118,7 @@ static lochan_status find_room(struct batch_store *store, size_t size, uint8_t *
         store->budget_left -= size;
         return LOCHAN_OK;
     }
-    if (store->descriptor < 0) TRY(system_scratch_file(&store->descriptor, err));
-    *offset = store->file_size;
-    store->file_size += size;
-    return LOCHAN_OK;
+    return extend_file(store, size, offset, err);
 }
 
 lochan_status batch_store_put(struct batch_store *store, const struct batch *batch,
@@ -150,6 +161,19 @@ lochan_status batch_store_get(const struct batch_store *store, const struct stor
                                  .row_count = stored->row_count,
                                  .columns = unpack_columns(&at, schema, &view->columns)};
     return view->batch.columns ? LOCHAN_OK : error_no_memory(err);
+}
+
+lochan_status batch_store_evict(struct batch_store *store, struct stored_batch *stored,
+                                lochan_error *err) {
+    if (!stored->memory) return LOCHAN_OK;
+    struct bytes bytes = {stored->memory, stored->size_bytes};
+    pthread_mutex_lock(&store->mutex);
+    lochan_status status = extend_file(store, bytes.size, &stored->offset, err);
+    pthread_mutex_unlock(&store->mutex);
+    TRY(status);
+    TRY(system_write_at(store->descriptor, SCRATCH_NAME, stored->offset, bytes, err));
+    stored->memory = NULL;
+    return LOCHAN_OK;
 }
 
 lochan_status batch_store_put_bytes(struct batch_store *store, struct bytes bytes,

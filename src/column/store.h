@@ -33,7 +33,13 @@ lochan_status batch_store_get(const struct batch_store *store, const struct stor
                               lochan_error *err);
 void batch_view_release(struct batch_view *view);
 
-/* The same for plain bytes, of which any part can be read back. */
+/* Moves a batch to the scratch file, if it is not there. Once every batch is, the second function
+ * frees the memory, and sends later batches to the file too. */
+lochan_status batch_store_evict(struct batch_store *store, struct stored_batch *stored,
+                                lochan_error *err);
+void batch_store_free_memory(struct batch_store *store);
+
+/* As the first two, for plain bytes, of which any part can be read back. */
 lochan_status batch_store_put_bytes(struct batch_store *store, struct bytes bytes,
                                     struct stored_batch *out, lochan_error *err);
 lochan_status batch_store_get_bytes(const struct batch_store *store,

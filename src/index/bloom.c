@@ -88,7 +88,23 @@ done:
     return status;
 }
 
-static lochan_status count_false_positives(const struct key_set *keys, size_t candidate_count,
+/* Whether the keys are so many, and so many of them pass, that the filter would save no page. It
+ * takes longest over a key that passes. */
+static bool filter_is_futile(const struct bloom_filter *filter, struct sorted_keys candidates,
+                             uint64_t row_count) {
+    enum { SAMPLE_SIZE = 64, LEAST_KEYS = 4096, MOST_ROWS_A_KEY = 256 };
+    if (candidates.count < MAX(row_count / MOST_ROWS_A_KEY, LEAST_KEYS)) return false;
+    size_t passed = 0;
+    for (size_t i = 0; i < SAMPLE_SIZE; i++)
+        passed +=
+            bloom_filter_may_hold(filter, candidates.keys[i * candidates.count / SAMPLE_SIZE]);
+    return passed >= SAMPLE_SIZE / 4;
+}
+
+/* `untried` is the filter if the candidates have not passed it already, or else NULL. */
+static lochan_status count_false_positives(const struct key_set *keys,
+                                           struct sorted_keys candidates,
+                                           const struct bloom_filter *untried,
                                            struct index_finding *finding, lochan_error *err) {
     uint8_t *seen = mem_calloc(key_set_count(keys) / 8 + 1, 1);
     if (!seen) return error_no_memory(err);
@@ -98,8 +114,13 @@ static lochan_status count_false_positives(const struct key_set *keys, size_t ca
         found += !bit_get(seen, key);
         bit_set(seen, key);
     }
+    finding->false_positives = untried ? 0 : candidates.count - MIN(found, candidates.count);
+    for (size_t i = 0; untried && found < candidates.count && i < candidates.count; i++) {
+        struct bytes key = candidates.keys[i];
+        finding->false_positives += !bit_get(seen, key_set_find(keys, key, hash_bytes(key))) &&
+                                    bloom_filter_may_hold(untried, key);
+    }
     mem_free(seen);
-    finding->false_positives = candidate_count - MIN(found, candidate_count);
     return LOCHAN_OK;
 }
 
@@ -111,7 +132,9 @@ static lochan_status search_base(const struct bloom_lookup *bloom, struct parque
     if (finding->out_of_range) return LOCHAN_OK;
     struct buffer passed = {0}, ranges = {0};
     lochan_status status;
-    if (summary->has_filter) {
+    bool skips_filter = !summary->has_filter || filter_is_futile(&summary->filter, candidates,
+                                                                 parquet_footer(reader)->row_count);
+    if (!skips_filter) {
         for (size_t i = 0; i < candidates.count; i++)
             if (bloom_filter_may_hold(&summary->filter, candidates.keys[i]))
                 buffer_append(&passed, &candidates.keys[i], sizeof(struct bytes));
@@ -125,7 +148,9 @@ static lochan_status search_base(const struct bloom_lookup *bloom, struct parque
     TRY_OR_DONE(choose_pages(reader, candidates, &ranges, err));
     TRY_OR_DONE(index_search_rows(keys, reader, BUFFER_ITEMS(&ranges, struct row_range),
                                   BUFFER_COUNT(&ranges, struct row_range), finding, err));
-    if (summary->has_filter) status = count_false_positives(keys, candidates.count, finding, err);
+    if (summary->has_filter)
+        status = count_false_positives(keys, candidates, skips_filter ? &summary->filter : NULL,
+                                       finding, err);
 done:
     buffer_release(&passed);
     buffer_release(&ranges);

@@ -23,7 +23,6 @@ struct base_writer {
     struct column sequence_numbers;
 
     struct parquet_reader *previous;
-    const struct file_slice *previous_slice;
     bool splices;
     struct plain_merge *plain_merge; /* NULL until it is needed */
     struct buffer deleted;           /* a bit for each row of the previous file, up to the last */
@@ -113,7 +112,6 @@ lochan_status base_writer_open(const struct base_format *format, const char *par
     struct parquet_write_options options = options_for(writer);
     TRY(parquet_writer_open(writer->file, format->schema, &options, table->context->pool,
                             &writer->parquet, err));
-    writer->previous_slice = previous;
     writer->splices = previous && table->settings.splice && can_hold_row_groups(writer) &&
                       parquet_writer_can_splice(writer->parquet, writer->previous);
     return LOCHAN_OK;
@@ -201,10 +199,8 @@ static lochan_status take_edits(struct base_writer *writer, const struct row_edi
 
 lochan_status base_writer_merge_until(struct base_writer *writer, uint64_t end,
                                       const struct row_edits *edits, lochan_error *err) {
-    const struct base_format *format = writer->format;
     if (!writer->plain_merge)
-        TRY(plain_merge_open(format->table, writer->previous_slice, format->schema,
-                             &writer->plain_merge, err));
+        TRY(plain_merge_open(writer->previous, writer->format->schema, &writer->plain_merge, err));
     struct parquet_edits changes;
     TRY(take_edits(writer, edits, &changes, err));
     return plain_merge_until(writer->plain_merge, end, &changes, writer->parquet, err);

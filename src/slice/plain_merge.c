@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "column/cast.h"
-#include "slice/base_reader.h"
 
 struct plain_merge {
     struct row_cursor cursor;
@@ -12,16 +11,14 @@ struct plain_merge {
     struct parquet_input *inputs;
 };
 
-lochan_status plain_merge_open(const struct table *table, const struct file_slice *file,
-                               const struct field *schema, struct plain_merge **out,
-                               lochan_error *err) {
+lochan_status plain_merge_open(struct parquet_reader *file, const struct field *schema,
+                               struct plain_merge **out, lochan_error *err) {
     struct plain_merge *merge = *out = mem_calloc(1, sizeof *merge);
     if (!merge) return error_no_memory(err);
     merge->inputs = mem_calloc(schema->child_count, sizeof *merge->inputs);
     if (!merge->inputs) return error_no_memory(err);
-    struct parquet_reader *reader = NULL;
-    TRY(base_open(table, file, &reader, err));
-    TRY(parquet_source(reader, NULL, &merge->cursor.source, err));
+    TRY(parquet_source(file, &(struct parquet_selection){.borrows_reader = true},
+                       &merge->cursor.source, err));
     TRY(batch_init(&merge->stored, merge->cursor.source->schema, err));
     TRY(batch_init(&merge->old_rows, schema, err));
     return batch_init(&merge->new_rows, schema, err);

@@ -3,14 +3,13 @@
 #ifndef LOCHAN_SLICE_PLAIN_MERGE_H
 #define LOCHAN_SLICE_PLAIN_MERGE_H
 
-#include "table/file_view.h"
+#include "format/parquet/writer.h"
 
 struct plain_merge;
 
-/* Reads `file` as rows of `schema`, which has the meta columns. */
-lochan_status plain_merge_open(const struct table *table, const struct file_slice *file,
-                               const struct field *schema, struct plain_merge **out,
-                               lochan_error *err);
+/* Reads `file`, which it borrows, as rows of `schema`, which has the meta columns. */
+lochan_status plain_merge_open(struct parquet_reader *file, const struct field *schema,
+                               struct plain_merge **out, lochan_error *err);
 void plain_merge_close(struct plain_merge *merge);
 
 /* Does what parquet_writer_splice does, for the next rows up to position `end`. */

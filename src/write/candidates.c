@@ -228,10 +228,6 @@ static enum funnel_depth depth_of(const struct candidate *candidate) {
 }
 
 lochan_status candidates_meet(struct scope *scope, lochan_error *err) {
-    if (!scope_is_global(scope)) {
-        const struct partition_plan *partition = &scope->plan->partitions[scope->partition];
-        if (partition->is_overwritten || partition->file_count == 0) return LOCHAN_OK;
-    }
     switch (scope_shape(scope)) {
     case SHAPE_SEARCH: TRY(gather_searched(scope, err)); break;
     case SHAPE_DIRECTORY: TRY(gather_listed(scope, err)); break;

@@ -146,12 +146,6 @@ static lochan_status add_to_group(struct decider *decider, const struct meeting 
     return add_edit(decider, meeting, candidate, false, err);
 }
 
-static void assume_absence(struct scope *scope) {
-    struct write_plan *plan = scope->plan;
-    *(scope_is_global(scope) ? &plan->assumes_absence
-                             : &plan->partitions[scope->partition].assumes_absence) = true;
-}
-
 /* A deleted key that a base file still has comes back in that file group. Anywhere else, Hudi's
  * index would find it twice. A pending compaction drops the key, and would leave it in a log alone.
  */
@@ -159,7 +153,7 @@ static lochan_status revive(struct decider *decider, const struct meeting *meeti
                             const struct candidate *candidate, lochan_error *err) {
     if (meeting->position == NO_POSITION || !is_new_row(decider, meeting->key)) return LOCHAN_OK;
     struct file_plan *file = candidate->file;
-    assume_absence(decider->scope);
+    scope_assume_absence(decider->scope);
     file->revives = true;
     file->needs_base |= file->file.pending_compaction != NULL;
     return add_to_group(decider, meeting, candidate, err);
@@ -238,7 +232,7 @@ static lochan_status record_outcomes(struct decider *decider, lochan_error *err)
         /* A partial row must first take along its stored values. */
         if (outcome == OUTCOME_MOVED && !decider->shape->is_partial) add_new_row(scope, winner);
         if (outcome != OUTCOME_ABSENT) continue;
-        assume_absence(scope);
+        scope_assume_absence(scope);
         *(winner->is_delete ? &scope->counts->not_found : &scope->counts->inserted) += 1;
         if (!winner->is_delete) add_new_row(scope, winner);
     }

@@ -243,13 +243,18 @@ static lochan_status plan_scope(const struct planning *planning, size_t partitio
     return LOCHAN_OK;
 }
 
+void plan_take_all_rows(struct partition_plan *plan) {
+    memset(plan->inserts, 0xff, plan->staged->row_count / 8 + 1);
+    plan->new_row_count = plan->staged->row_count;
+}
+
 static lochan_status insert_all(const struct write_shape *shape, struct partition_plan *plan,
                                 lochan_error *err) {
     if (shape->blocks_inserts)
         return error_set(err, LOCHAN_REFUSED, "%s has no column %s, which cannot be null",
                          plan->staged->pieces->source, shape->blocks_inserts);
-    memset(plan->inserts, 0xff, plan->staged->row_count / 8 + 1);
-    plan->counts.inserted = plan->new_row_count = plan->staged->row_count;
+    plan_take_all_rows(plan);
+    plan->counts.inserted = plan->new_row_count;
     return LOCHAN_OK;
 }
 

@@ -110,6 +110,9 @@ struct file_plan *plan_find_file(const struct partition_plan *partition, const c
 lochan_status plan_seal_edits(const struct write_plan *plan, struct file_plan *file,
                               lochan_error *err);
 
+/* Makes every staged row of the partition a new one. */
+void plan_take_all_rows(struct partition_plan *plan);
+
 /* Whether new rows may be added to the file. `has_changes` says that it has rows to change which a
  * log could take. */
 bool plan_can_fill(const struct table *table, const struct file_plan *file, bool has_changes);

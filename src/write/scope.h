@@ -91,6 +91,12 @@ static inline bool scope_is_global(const struct scope *scope) {
     return scope->partition == SCOPE_OF_TABLE;
 }
 
+static inline void scope_assume_absence(const struct scope *scope) {
+    struct write_plan *plan = scope->plan;
+    *(scope_is_global(scope) ? &plan->assumes_absence
+                             : &plan->partitions[scope->partition].assumes_absence) = true;
+}
+
 static inline bool scope_moves_rows(const struct scope *scope) {
     return scope_is_global(scope) && scope->table->layout.partition_fields.count &&
            (scope->plan->shape->operation == OPERATION_OVERWRITE ||

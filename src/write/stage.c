@@ -336,6 +336,24 @@ static lochan_status group_pieces(struct staged_rows *staged, lochan_error *err)
     return staged->shape->is_global ? join_partitions(staged, err) : LOCHAN_OK;
 }
 
+/* The memory that holds a small part of a batch saves little, and its large rewrites need it. */
+static lochan_status make_room_for_rewrites(const struct table *table, struct staged_rows *staged,
+                                            lochan_error *err) {
+    struct piece *pieces = BUFFER_ITEMS(&staged->pieces, struct piece);
+    size_t count = BUFFER_COUNT(&staged->pieces, struct piece);
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i].rows.size_bytes + pieces[i].keys.size_bytes;
+    if (size / 2 < budget_bytes(table, SHARE_STAGED_ROWS)) return LOCHAN_OK;
+    for (size_t i = 0; i < count; i++) {
+        TRY(batch_store_evict(staged->store, &pieces[i].rows, err));
+        TRY(batch_store_evict(staged->store, &pieces[i].keys, err));
+    }
+    batch_store_free_memory(staged->store);
+    mem_give_back();
+    return LOCHAN_OK;
+}
+
 lochan_status stage_rows(const struct table *table, const struct write_shape *shape,
                          struct row_source *const *sources, size_t source_count,
                          struct staged_rows *out, lochan_error *err) {
@@ -361,9 +379,12 @@ lochan_status stage_rows(const struct table *table, const struct write_shape *sh
     lochan_status status =
         pool_run(table->context->pool, budget_readers(table), run_stager, &staging, NULL);
     keygen_close(staging.keygen);
-    if (status == LOCHAN_OK) return group_pieces(out, err);
-    if (err) *err = staging.failure;
-    return staging.failure.status;
+    if (status != LOCHAN_OK) {
+        if (err) *err = staging.failure;
+        return staging.failure.status;
+    }
+    if (table->exists) TRY(make_room_for_rewrites(table, out, err));
+    return group_pieces(out, err);
 }
 
 void staged_rows_release(struct staged_rows *staged) {

@@ -325,3 +325,25 @@ def test_a_large_load_of_one_partition_is_shared_out(lochan, table):
     numbers = stored["_hoodie_commit_seqno"].to_pylist()
     assert len(set(numbers)) == 90_000
     assert len({number.split("_")[1] for number in numbers[1::9]}) == 2
+
+
+@pytest.mark.parametrize("memory", ["--memory=256K", "--memory=512M"])
+def test_a_load_notices_one_repeated_key_among_many(lochan, table, memory):
+    for repeated in (0, 12_345, 31_000):
+        ids = [*range(60_000), repeated]
+        batch = lochan.batch({"id": ids, "n": range(len(ids))})
+        refusal = lochan("insert", table, batch, "--key=id", memory, status=3).stderr
+        assert f"the key '{repeated}' is repeated" in refusal
+    result = lochan.json("upsert", table, batch, "--key=id", memory)
+    assert (result["inserted"], result["ignored"]) == (60_000, 1)
+
+
+def test_false_positives_are_the_same_where_most_keys_are_stored(lochan, table):
+    """Then the file is read without asking its filter first."""
+    stored, absent = list(range(10_000, 30_000, 2)), list(range(10_001, 29_999, 2))
+    lochan.write("insert", table, {"id": stored}, "--key=id", "--set=hoodie.index.bloom.fpp=0.02")
+    alone, mixed = (
+        lochan.write("upsert", table, {"id": ids}, "--dry-run") for ids in (absent, absent + stored)
+    )
+    assert (mixed["inserted"], mixed["updated"]) == (len(absent), len(stored))
+    assert mixed["index"]["false_positives"] == alone["index"]["false_positives"] > 50
