@@ -111,7 +111,8 @@ class FaultyTable:
 
     def times(self):
         """The requested and completion time of each completed instant but a savepoint."""
-        names = (re.fullmatch(r"(\d+)_(\d+)\.(?!savepoint)\w+", n) for n in self.instant_files())
+        files = self.timeline.glob("*_*")
+        names = (re.fullmatch(r"(\d+)_(\d+)\.(?!savepoint)\w+", file.name) for file in files)
         return {name.groups() for name in names if name}
 
     def all_files(self):

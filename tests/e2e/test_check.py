@@ -440,7 +440,8 @@ def test_spark_goes_on_writing_after_a_repair(lochan, table, spark, kind):
     for path in table.glob(f".hoodie/timeline/{lost}*"):
         path.unlink()
     (table / "b" / ".hoodie_partition_metadata").unlink()
-    repairs = {found["repair"] for found in lochan.json("check", table, "--repair")["repaired"]}
+    reports = [lochan.json("check", table, "--repair", status=status) for status in (DAMAGED, 0)]
+    repairs = {found["repair"] for report in reports for found in report["repaired"]}
     assert repairs == {"mark_partition", "set_aside", "roll_back", "rebuild_metadata"}
 
     options = {

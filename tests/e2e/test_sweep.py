@@ -45,7 +45,7 @@ def cut_power(table, disk, cuts):
 @pytest.mark.parametrize("scenario", CHOSEN, ids=str)
 def test_a_fault_at_any_call(lochan, tmp_path, scenario):
     table = SweptTable(lochan, tmp_path, scenario)
-    earlier = table.times() if table.before else set()
+    earlier = table.times()
     latest = max((ended for _, ended in earlier), default="")
     calls = table.attempt("none", 0).stdout.splitlines()
     table.assert_sound(table.after)
