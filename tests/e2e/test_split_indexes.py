@@ -85,7 +85,7 @@ def test_tasks_write_the_logs_and_stragglers_add_none(lochan, table, form, kind)
 def test_hudi_finds_the_keys_of_a_first_write_and_of_the_next(lochan, spark, table):
     run = Runner()
     run("insert", table, cut(orders(range(100)), 2), **LAYOUT, **FORMS["record"])
-    lochan("config", table, f"{SECONDARY}=ts")
+    lochan("config", table, f"{SECONDARY}=p")
     run("upsert", table, changes(roams=True), task_size="8K")
     run.run_stragglers()
     assert [stage for stage, _ in run.rounds].count("indexing") == 2
@@ -103,7 +103,7 @@ def test_entries_spill_in_little_memory(lochan, table):
     load(lochan, table)
     run = Watcher(table)
     report = run("upsert", table, [orders(range(8000), ts=2)], memory="1M", task_size="1G")
-    assert all(by_task for _, by_task in run.logs(report.instant))
+    assert run.logs(report.instant) == {("record_index", True), ("secondary_index_v", True)}
     check_indexes(lochan, table)
 
 
@@ -114,7 +114,7 @@ def test_a_rival_with_the_same_keys_causes_a_retry(lochan, table, stage):
     run = Watcher(table, before={stage: lambda: Table(table).upsert(rival)})
     report = run("upsert", table, [orders(range(100, 120), ts=2)], task_size="1M")
     assert [each for each, _ in run.rounds].count("indexing") == 2
-    assert all(by_task for _, by_task in run.logs(report.instant))
+    assert run.logs(report.instant) == {("record_index", True), ("secondary_index_v", True)}
     expected = [orders(range(90)), rival, orders(range(110, 120), ts=2)]
     assert rows_of(table) == in_order(pa.concat_tables(expected))
     check_indexes(lochan, table)
