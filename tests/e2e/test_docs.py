@@ -38,7 +38,7 @@ ELSEWHERE = {
     ),
     "LOCHAN_THOROUGH=1 .venv/bin/pytest -n auto tests/e2e/test_sweep.py": (
         "tests/e2e/test_sweep.py",
-        "THOROUGH",
+        "def test",
     ),
 }
 # The words by which a block shows that it needs a server.
