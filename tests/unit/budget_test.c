@@ -110,7 +110,8 @@ static lochan_status count_item(void *argument, size_t index, lochan_error *err)
 static lochan_status run_weighed(void *argument, size_t index, lochan_error *err) {
     struct weighed_loop *loop = argument;
     uint64_t weight = MIN(weigh(loop, index), LANE_WEIGHT);
-    if ((loop->weight += weight) > (uint64_t)LANE_WEIGHT * LANES) return LOCHAN_NO_MEMORY;
+    uint64_t running = atomic_fetch_add(&loop->weight, weight) + weight;
+    if (running > (uint64_t)LANE_WEIGHT * LANES) return LOCHAN_NO_MEMORY;
     system_sleep_ms(1);
     TRY(pool_run(loop->pool, 3, count_item, loop, err));
     loop->weight -= weight;
