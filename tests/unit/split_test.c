@@ -340,7 +340,8 @@ static void every_allocation_may_fail(void **state) {
     static const struct sweep {
         const char *const *layout;
         lochan_status (*operation)(const struct fixture *);
-    } sweeps[] = {{plain, upsert}, {logged, upsert}, {logged, compact}, {logged, scan}};
+    } sweeps[] = {
+        {plain, upsert}, {logged, upsert}, {indexed, upsert}, {logged, compact}, {logged, scan}};
     long stride = getenv("LOCHAN_THOROUGH") ? 1 : 17;
     for (const struct sweep *sweep = sweeps; sweep < sweeps + COUNT_OF(sweeps); sweep++) {
         const char *before = sweep->operation == upsert ? FIRST_ROWS : CHANGED_ROWS;
