@@ -50,6 +50,7 @@ def measure(
                 outcome = f"{result.runs[-1].seconds:.3f} s"
             except OutOfTime as limit:
                 result.setback = outcome = str(limit)
+                result.stopped_at = limit.seconds
             except RunFailed as failure:
                 result.setback, outcome = FAILED, f"failed: {failure}"
             print(f"{case.name}, {contestant.name}: {outcome}", file=sys.stderr)

@@ -31,6 +31,10 @@ class RunFailed(Exception):
 class OutOfTime(RunFailed):
     """A peer was stopped at its limit."""
 
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"over {seconds:g}")
+        self.seconds = seconds
+
 
 @dataclass(frozen=True)
 class Run:
@@ -47,7 +51,7 @@ def run_process(command: list[str], limit: float = 0) -> tuple[Run, str]:
         done = subprocess.run(measured, capture_output=True, text=True)
         seconds = time.perf_counter() - start
         if limit and done.returncode == TIMED_OUT:
-            raise OutOfTime(f"over {limit:g}")
+            raise OutOfTime(limit)
         if done.returncode != 0:
             raise RunFailed(f"exit status {done.returncode}: {done.stderr.strip()}")
         return Run(seconds, int(peak_kib.read()) * 1024), done.stdout

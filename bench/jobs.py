@@ -79,11 +79,12 @@ def scan_files(files: list[str], columns: list[str], summed: str) -> None:
     print_sums((file.iter_batches(columns=columns, use_threads=False) for file in readers), summed)
 
 
-def hudi_scan(table: str, columns: list[str], summed: str) -> None:
+def hudi_scan(table: str, columns: list[str], summed: str, streams: bool) -> None:
     from hudi import HudiReadOptions, HudiTableBuilder
 
-    options = HudiReadOptions(projection=columns)
-    print_sums([HudiTableBuilder.from_base_uri(table).build().read(options)], summed)
+    opened = HudiTableBuilder.from_base_uri(table).build()
+    read = opened.read_stream if streams else opened.read
+    print_sums([read(HudiReadOptions(projection=columns))], summed)
 
 
 def stream_of(batch: str) -> pa.RecordBatchReader:
@@ -179,7 +180,10 @@ MODULES = {
     "hudi": ["hudi"],
     "duckdb": ["duckdb"],
     "deltalake": ["deltalake"],
-    "pyiceberg": ["pyiceberg.catalog.sql", "pyiceberg.io.pyarrow"],
+    "pyiceberg": [
+        *("pyiceberg.catalog.sql", "pyiceberg.io.pyarrow", "pyiceberg.table.upsert_util"),
+        *("pyarrow.acero", "rich.progress", "sqlalchemy.dialects.sqlite", "sqlite3"),
+    ],
     "pylance": ["lance"],
 }
 

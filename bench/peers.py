@@ -191,7 +191,7 @@ class HudiSpark(HudiWriter):
             yield
         except Exception as error:
             if timer.finished.is_set():
-                raise OutOfTime(f"over {seconds:g}") from None
+                raise OutOfTime(seconds) from None
             raise RunFailed(str(error)) from None
         finally:
             timer.cancel()

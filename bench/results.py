@@ -16,12 +16,17 @@ HEADER = """\
 class Result:
     runs: list[Run] = field(default_factory=list)
     setback: str = ""  # why it has no time
+    stopped_at: float = 0  # the limit, if that is why
 
     def seconds(self) -> list[float]:
         return [run.seconds for run in self.runs]
 
     def median(self) -> float:
         return statistics.median(self.seconds())
+
+    def least_seconds(self) -> float:
+        """The kindest figure for a peer that was stopped."""
+        return min([*self.seconds(), self.stopped_at])
 
     def peak_mib(self) -> float:
         return max(run.peak_bytes for run in self.runs) / MIB
@@ -53,7 +58,3 @@ class Results:
 
     def add_runs(self, case: str, runs: Mapping[str, list[Run]]) -> list[str]:
         return self.add(case, {who: Result(runs[who]) for who in runs})
-
-    def find(self, case: str, who: str) -> Result | None:
-        result = self.cases.get(case, {}).get(who)
-        return None if not result or result.setback else result

@@ -86,7 +86,8 @@ def measure(case: Case, work: Path, repetitions: int) -> Iterator[tuple[str, dic
             raise RunFailed(f"{table.name} does not have {layers} layers of logs")
         require_rows(scanned_checksum(case, table), expected)
     merging = {Lochan.name: by_lochan(compacted), f"lochan-{LAYERS}-logs": by_lochan(layered)}
-    merging[f"hudi-rs-{LAYERS}-logs"] = partial(
-        run_job_with_output, "hudi_scan", table=layered, columns=case.columns, summed=SUMMED
-    )
+    job = {"table": layered, "columns": case.columns, "summed": SUMMED}
+    for streams in (False, True):
+        name = f"hudi-rs-{LAYERS}-logs{'-streamed' * streams}"
+        merging[name] = partial(run_job_with_output, "hudi_scan", **job, streams=streams)
     yield "scan-compacted", take_turns(merging, [case.load, *batches], repetitions)

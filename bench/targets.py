@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from results import Result, Results
 
 NATIVE = ("delta-rs", "pyiceberg", "lance")
+HUDI_RS = ("hudi-rs-5-logs", "hudi-rs-5-logs-streamed")
 COPY_ON_WRITE = ("recent", "spread", "rewrite", "point", "uuids-random", "wide", "nested")
 UPSERTS = (*COPY_ON_WRITE, "spark-gzip", "mor-spread", "record-upsert")
 HEADER = """\
@@ -43,11 +44,15 @@ TARGETS = [
     *(Target(case, ("hudi-spark",), 15, 50) for case in UPSERTS),
     *(Target(case, NATIVE, 1.5, 3) for case in ("load", "uuids-load", "indexed-load")),
     Target("csv-load", ("duckdb",), 1, 1.5),
-    Target("scan-compacted", ("hudi-rs-5-logs",), 2, 4, under="lochan-5-logs"),
+    Target("scan-compacted", HUDI_RS, 2, 4, under="lochan-5-logs"),
     *(Target(case, ("lochan-1-thread",), 1.7, 1.9) for case in ("load", "spread")),
     *(
-        Target(case, ("tenfold",), 1.3, 1.1, scale=0.1, note=", a row")
+        Target(case, ("tenfold",), 1.3, 1.1, figure=figure, scale=scale, note=note)
         for case in ("scale-load", "scale-spread")
+        for figure, scale, note in (
+            (Result.median, 0.1, ", a row"),
+            (Result.peak_mib, 1, ", in memory"),
+        )
     ),
     Target("worn-scan", ("spliced",), 1.15, 1.05),
     Target("worn-scan", ("spliced",), 1.15, 1.05, figure=Result.written_mib, note=", in size"),
@@ -59,6 +64,11 @@ class Outcome:
     target: Target
     label: str
     ratio: float
+    is_bound: bool  # the peer was stopped, so the true ratio is higher
+
+    @property
+    def measured(self) -> str:
+        return f"{'over ' * self.is_bound}{self.ratio:.2f}"
 
     @property
     def margin(self) -> float:
@@ -66,16 +76,20 @@ class Outcome:
 
 
 def judge(results: Results) -> list[Outcome]:
-    """Leaves out a target whose contestants have no time."""
+    """Leaves out a target whose contestants have no figure, and names a peer that failed."""
     outcomes = []
     for target in TARGETS:
-        under = results.find(target.case, target.under)
-        found = {who: results.find(target.case, who) for who in target.over}
-        over = {who: target.figure(result) for who, result in found.items() if result}
-        if under and over:
+        case = results.cases.get(target.case, {})
+        under = case.get(target.under)
+        ran = {who: case[who] for who in target.over if who in case}
+        over = {who: target.figure(each) for who, each in ran.items() if not each.setback}
+        over |= {who: each.least_seconds() for who, each in ran.items() if each.stopped_at}
+        if under and not under.setback and over:
             best = min(over, key=over.__getitem__)
             ratio = target.scale * over[best] / target.figure(under)
-            outcomes.append(Outcome(target, f"{best} / {target.under}{target.note}", ratio))
+            failures = "".join(f"; {who} failed" for who in ran if who not in over)
+            label = f"{best} / {target.under}{target.note}{failures}"
+            outcomes.append(Outcome(target, label, ratio, bool(ran[best].stopped_at)))
     return outcomes
 
 
@@ -84,10 +98,10 @@ def table(outcomes: list[Outcome]) -> Iterator[str]:
     for each in outcomes:
         target = each.target
         must = f"{'at most ' * (target.aim < target.must)}{target.must:g}"
-        verdict = "yes" if each.margin >= 1 else "**no**"
+        verdict = "yes" if each.margin >= 1 else "not known" if each.is_bound else "**no**"
         if target.margin(each.ratio, target.aim) >= 1:
             verdict = "the aim too"
-        cells = [target.case, each.label, must, f"{target.aim:g}", f"{each.ratio:.2f}", verdict]
+        cells = [target.case, each.label, must, f"{target.aim:g}", each.measured, verdict]
         yield f"| {' | '.join(cells)} |"
 
 
@@ -111,5 +125,5 @@ def chart(outcomes: list[Outcome]) -> str:
         colour = "#2b6cb0" if each.margin >= 1 else "#dd6b20"
         parts.append(f'<text x="8" y="{y + 12}">{each.target.case}: {each.label}</text>')
         parts.append(f'<path d="M{origin} {y}H{end:.0f}v14H{origin}z" fill="{colour}"/>')
-        parts.append(f'<text x="{max(end, origin) + 5:.0f}" y="{y + 12}">{each.ratio:.2f}</text>')
+        parts.append(f'<text x="{max(end, origin) + 5:.0f}" y="{y + 12}">{each.measured}</text>')
     return "\n".join([*parts, "</svg>", ""])

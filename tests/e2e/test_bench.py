@@ -38,7 +38,8 @@ def test_a_peer_that_is_too_slow_is_stopped(lochan, tmp_path):
     done, seconds = bench(lochan.binary, tmp_path, "lochan,delta-rs", "point", "--peer-limit=1e-4")
     assert done.returncode == 0, done.stderr
     assert seconds["point", "delta-rs"] == "over 0.0001"
-    assert ("point", "delta-rs / lochan") not in seconds
+    assert "| point | delta-rs / lochan | 3 | 10 | over 0.0" in done.stdout
+    assert "| not known |" in done.stdout
 
 
 def test_targets_are_judged_against_the_fastest_peer_and_in_their_direction(monkeypatch):
@@ -60,6 +61,22 @@ def test_targets_are_judged_against_the_fastest_peer_and_in_their_direction(monk
     assert "point: pyiceberg / lochan" in texts
 
 
+def test_a_peer_without_a_time_does_not_flatter_a_ratio(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    import targets
+    from contestants import Run
+    from results import Result, Results
+
+    results = Results()
+    timed = {"lochan": Result([Run(2, 0)]), "pyiceberg": Result([Run(18, 0)])}
+    results.add("recent", {**timed, "delta-rs": Result([Run(8, 0)], "over 20", 20)})
+    results.add("nested", {**timed, "delta-rs": Result([], "failed")})
+    assert list(targets.table(targets.judge(results)))[2:] == [
+        "| recent | delta-rs / lochan | 3 | 10 | over 4.00 | yes |",
+        "| nested | pyiceberg / lochan; delta-rs failed | 3 | 10 | 9.00 | yes |",
+    ]
+
+
 def test_a_worn_table_keeps_its_rows(lochan, tmp_path):
     done, seconds = bench(lochan.binary, tmp_path, "lochan", "wear", "--splices=3")
     assert done.returncode == 0, done.stderr
@@ -72,7 +89,7 @@ def test_the_short_mode_judges_every_target_that_needs_no_spark(lochan, tmp_path
     done = run_bench(lochan.binary, [*command, "--rows=10000", "--repetitions=1"])
     assert done.returncode == 0, done.stderr
     assert "failed" not in done.stdout
-    assert len(done.stdout.split("| Holds |")[1].split("\n| ")) == 1 + 24
+    assert len(done.stdout.split("| Holds |")[1].split("\n| ")) == 1 + 26
 
 
 def test_a_write_that_changes_nothing_gets_no_time(lochan, tmp_path):
