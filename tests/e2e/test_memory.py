@@ -104,7 +104,7 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("kind", list(TABLES) if THOROUGH else list(TABLES)[:2])
+@pytest.mark.parametrize("kind", list(TABLES) if THOROUGH else ["one partition"])
 def test_batches_of_many_keys(capped, kind):
     partitions, flags = TABLES[kind]
     first, second = (rows_of(MANY, 8, ts, partitions) for ts in (1, 2))
