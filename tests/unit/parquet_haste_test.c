@@ -31,7 +31,7 @@ static void check_round_trip(const struct buffer *packed, const struct buffer *b
     struct buffer got = {0};
     assert_int_equal(parquet_decompress(PARQUET_ZSTD, buffer_bytes(packed), body->size, &got, NULL),
                      LOCHAN_OK);
-    assert_true(bytes_equal(buffer_bytes(&got), buffer_bytes(body)));
+    assert_memory_equal(got.data, body->data, body->size);
     buffer_release(&got);
 }
 
