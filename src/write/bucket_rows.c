@@ -125,9 +125,7 @@ struct bucket_feed {
 static lochan_status write_ordered(const struct bucket_rows *rows, uint32_t bucket,
                                    struct bucket_feed *feed, struct base_writer *writer,
                                    lochan_error *err) {
-    const struct staged_partition *staged = rows->partition->staged;
-    size_t most = MIN(1 + BATCH_TARGET_BYTES / (1 + staged->row_bytes / staged->row_count),
-                      BATCH_TARGET_ROWS);
+    size_t most = staged_batch_rows(rows->partition->staged);
     TRY(batch_init(&feed->keys, rows->staged->shape->key_schema, err));
     for (size_t left = rows->counts[bucket], count; left; left -= count) {
         const uint32_t *next = rows->order + rows->ends[bucket] - left;

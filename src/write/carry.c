@@ -55,9 +55,7 @@ static lochan_status carry_run(struct carrier *carrier, const struct file_slice 
 
 static lochan_status carry_file(struct carrier *carrier, const struct file_plan *file,
                                 lochan_error *err) {
-    const struct staged_partition *whole = &carrier->staged->whole;
-    size_t most =
-        MIN(1 + BATCH_TARGET_BYTES / (1 + whole->row_bytes / whole->row_count), BATCH_TARGET_ROWS);
+    size_t most = staged_batch_rows(&carrier->staged->whole);
     TRY(edit_reader_start(&carrier->reader, &file->carried, EDITS_OF_ALL_KINDS, err));
     for (size_t count = 1; count;) {
         TRY(edit_reader_next(&carrier->reader, most, &count, err));

@@ -24,9 +24,7 @@ typedef lochan_status (*run_taker)(void *argument, const struct loader *loader, 
 /* Each run of a partial update costs a pass over the slice, so those are as long as they may be. */
 static size_t run_length(const struct delta *delta) {
     enum { EDIT_OVERHEAD_BYTES = 96 };
-    const struct staged_partition *staged = delta->partition->edited;
-    uint64_t row_bytes =
-        EDIT_OVERHEAD_BYTES + (staged->row_bytes + staged->key_bytes) / staged->row_count;
+    uint64_t row_bytes = EDIT_OVERHEAD_BYTES + staged_bytes(delta->partition->edited, 1);
     uint64_t room = budget_of_lane(delta->format->table, SHARE_REPLACEMENTS) / 2;
     room = MIN(room, delta->plan->shape->is_partial ? LIMIT_COLUMN_OFFSET / 2 : BATCH_TARGET_BYTES);
     return (size_t)(1 + room / row_bytes);

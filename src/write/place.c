@@ -28,11 +28,6 @@ static int compare_for_filling(const void *left, const void *right) {
                : ORDER_OF(a, b);
 }
 
-static uint64_t staged_bytes(const struct partition_plan *partition, uint64_t row_count) {
-    const struct staged_partition *staged = partition->staged;
-    return (staged->row_bytes + staged->key_bytes) / staged->row_count * row_count;
-}
-
 size_t place_choose_small_files(const struct table *table, const struct partition_plan *partition,
                                 uint64_t new_bytes, const struct file_plan **out) {
     size_t small_count = 0, count = 0;
@@ -47,7 +42,7 @@ size_t place_choose_small_files(const struct table *table, const struct partitio
 }
 
 static void choose_small_files(const struct table *table, struct write_task *task) {
-    uint64_t new_bytes = staged_bytes(task->partition, task->inserts.row_count);
+    uint64_t new_bytes = staged_bytes(task->partition->staged, task->inserts.row_count);
     size_t count = place_choose_small_files(table, task->partition, new_bytes, task->files);
     for (size_t i = 0; i < count; i++) add_file(task, task->files[i]);
 }
@@ -76,7 +71,7 @@ static size_t count_shares(const struct table *table, const struct write_plan *p
     if (!partition->new_row_count) return 0;
     uint64_t least_bytes =
         MAX(table->settings.memory_bytes, LEAST_SHARE_FILES * table->settings.target_file_bytes);
-    uint64_t most = staged_bytes(partition, partition->new_row_count) / least_bytes;
+    uint64_t most = staged_bytes(partition->staged, partition->new_row_count) / least_bytes;
     return (size_t)MAX(MIN(most, budget_lanes(table) / plan->staged->partition_count), 1);
 }
 
@@ -105,7 +100,7 @@ static lochan_status place_partition(const struct table *table, size_t share_cou
             task->inserts = split_share(partition, &rest, MAX(rest.row_count / share_count, 1));
         else
             rest.row_count = 0;
-        task->cost = staged_bytes(partition, task->inserts.row_count);
+        task->cost = staged_bytes(partition->staged, task->inserts.row_count);
         if (!inserting) choose_small_files(table, inserting = task);
     }
     for (const struct file_plan *file = partition->files;
@@ -160,7 +155,7 @@ static uint64_t weigh_partition(void *argument, size_t index) {
     const struct sorting *sorting = argument;
     const struct partition_plan *partition = &sorting->plan->partitions[index];
     return partition->new_row_count
-               ? budget_weigh_rows(staged_bytes(partition, partition->new_row_count))
+               ? budget_weigh_rows(staged_bytes(partition->staged, partition->new_row_count))
                : 0;
 }
 

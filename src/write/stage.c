@@ -285,6 +285,16 @@ void staged_partition_take(struct staged_partition *partition, struct piece *pie
     partition->key_bytes += piece->keys.size_bytes;
 }
 
+uint64_t staged_bytes(const struct staged_partition *partition, uint64_t row_count) {
+    if (!partition || !row_count) return 0;
+    return (partition->row_bytes + partition->key_bytes) / partition->row_count * row_count;
+}
+
+size_t staged_batch_rows(const struct staged_partition *partition) {
+    return MIN(1 + BATCH_TARGET_BYTES / (1 + partition->row_bytes / partition->row_count),
+               BATCH_TARGET_ROWS);
+}
+
 const struct piece *staged_piece_of(const struct staged_partition *partition, uint32_t row) {
     size_t low = 0, high = partition->piece_count;
     while (high - low > 1) {

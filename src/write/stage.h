@@ -54,6 +54,11 @@ int staged_compare_pieces(const void *left, const void *right);
 /* Counts in the piece that follows the partition's last, and numbers its rows. */
 void staged_partition_take(struct staged_partition *partition, struct piece *piece);
 
+/* About the size of that many of the partition's rows, with their keys. It may be NULL. */
+uint64_t staged_bytes(const struct staged_partition *partition, uint64_t row_count);
+/* How many of its rows make a batch. It has some. */
+size_t staged_batch_rows(const struct staged_partition *partition);
+
 const struct piece *staged_piece_of(const struct staged_partition *partition, uint32_t row);
 
 /* Puts the file and row that a row of the partition came from before the message. */

@@ -144,7 +144,6 @@ static lochan_status write_file(struct task_run *run, const struct file_plan *fi
         TRY(delta_write_base(&delta, err));
     else
         TRY(write_by_position(run, file, stat, err));
-    if (file) stat->adds_no_keys = run->task->writes_log && !file->adds_keys && !file->revives;
     stat->milliseconds = (uint64_t)((system_seconds() - start) * 1000);
     return file ? report_progress(runner, file->edits.count, err) : LOCHAN_OK;
 }
@@ -185,11 +184,6 @@ static lochan_status run_task(void *argument, size_t index, lochan_error *err) {
     return status;
 }
 
-static uint64_t bytes_of_rows(const struct staged_partition *staged, uint64_t count) {
-    return count && staged ? (staged->row_bytes + staged->key_bytes) / staged->row_count * count
-                           : 0;
-}
-
 static uint64_t weigh_task(void *argument, size_t index) {
     const struct task_runner *runner = argument;
     const struct write_task *task = &runner->tasks->tasks[index];
@@ -197,13 +191,13 @@ static uint64_t weigh_task(void *argument, size_t index) {
     for (size_t i = 0; i < task->file_count; i++) {
         const struct file_plan *file = task->files[i];
         uint64_t weight =
-            budget_weigh_rows(bytes_of_rows(task->partition->edited, file->edits.count)) +
+            budget_weigh_rows(staged_bytes(task->partition->edited, file->edits.count)) +
             (task->writes_log ? 0 : budget_weigh_slice(&file->file));
         heaviest = MAX(heaviest, weight);
     }
     uint64_t new_rows = task->inserts.row_count + bucket_row_count(task);
     return heaviest +
-           (new_rows ? budget_weigh_rows(0) + bytes_of_rows(task->partition->staged, new_rows) : 0);
+           (new_rows ? budget_weigh_rows(0) + staged_bytes(task->partition->staged, new_rows) : 0);
 }
 
 /* Remote storage shows no file before it is finished, so there the tasks need not wait to start. */

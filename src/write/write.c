@@ -137,7 +137,7 @@ static lochan_status prepare_table(struct table *table, enum operation operation
     }
     if (!table->schema) TRY(write_adopt_schema(table, sources, source_count, err));
     TRY(buckets_settle(table, err));
-    return table->exists ? spelling_settle(table, err) : LOCHAN_OK;
+    return spelling_settle(table, err);
 }
 
 /* Only an index that searches its partition's files finds every copy of a key. */
