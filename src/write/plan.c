@@ -182,6 +182,14 @@ static lochan_status add_vacant_buckets(const struct table *table, struct partit
     return LOCHAN_OK;
 }
 
+/* Deletes that lack a partition value are likely a mistake, which a log would hide. */
+static bool fills_vacant_buckets(const struct table *table, const struct write_shape *shape,
+                                 const char *partition, struct slice_list files) {
+    return table->settings.is_non_blocking && !table->settings.dry_run && shape_can_append(shape) &&
+           (files.count || shape->operation != OPERATION_DELETE ||
+            !strstr(partition, DEFAULT_PARTITION));
+}
+
 static lochan_status list_partition(void *argument, size_t index, lochan_error *err) {
     const struct planning *planning = argument;
     const struct table *table = planning->table;
@@ -190,8 +198,7 @@ static lochan_status list_partition(void *argument, size_t index, lochan_error *
     plan->is_listed = true;
     struct slice_list files = {0};
     if (table->exists) TRY(view_slices(table, plan->path, &plan->arena, &files, err));
-    if (table->settings.is_non_blocking && !table->settings.dry_run &&
-        shape_can_append(planning->plan->shape))
+    if (fills_vacant_buckets(table, planning->plan->shape, plan->path, files))
         TRY(add_vacant_buckets(table, plan, &files, err));
     plan->files = arena_alloc(&plan->arena, files.count, sizeof *plan->files);
     if (!plan->files) return error_no_memory(err);

@@ -159,6 +159,14 @@ def test_a_delete_by_condition_sees_what_was_written_meanwhile(make):
     assert table.rows() == "1,a,20,rival"
 
 
+def test_a_delete_without_a_partition_value_is_warned_of(lochan, make):
+    table = make()
+    found = table.all_files()
+    done = lochan("delete", table.path, "-", "--input-format=csv", input="id,p\n1,\n")
+    assert "1 of the deletes have no partition value" in done.stderr
+    assert table.all_files() == found
+
+
 def test_a_batch_id_and_the_schema_are_still_guarded(lochan, make):
     table = make()
     twin = table.begin("upsert 5,a,1,twin", "batch-id=7")
