@@ -23,8 +23,11 @@ static bool has_group(const struct state_scope *scope, struct file_group_id grou
 static lochan_status choose_partitions(const struct table *table, const struct state_scope *scope,
                                        struct arena *arena, struct table_state *state,
                                        struct name_list *partitions, lochan_error *err) {
+    struct name_list lost = {0};
     TRY(scope->touched ? name_list_of_set(&scope->touched->partitions, arena, partitions, err)
-                       : view_partitions(table, arena, partitions, err));
+                       : view_find_partitions(table, arena, partitions, &lost, err));
+    if (lost.count) TRY(prune_in_scope(table, scope, &lost, err));
+    TRY(view_refuse_lost(table, lost, err));
     if (!scope->condition) return LOCHAN_OK;
     scope->counts->partitions_by_name += partitions->count;
     TRY(prune_in_scope(table, scope, partitions, err));

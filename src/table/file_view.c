@@ -19,29 +19,40 @@ static lochan_status refuse_unmarked(const struct table *table, const char *part
                                      lochan_error *err) {
     return error_set(err, LOCHAN_CORRUPT,
                      "%s/%s holds rows, but the folder or its " PARTITION_MARKER
-                     " is missing; run `lochan check`",
+                     " is missing: it was lost, or cleaned away just now; run `lochan check`",
                      storage_location(table->storage), partition);
 }
 
 /* A partition that the search passed over would quietly take its rows with it. The metadata table's
  * are dropped without a commit. */
-static lochan_status check_listed_partitions(const struct table *table, struct name_list found,
-                                             lochan_error *err) {
+static lochan_status find_lost(const struct table *table, struct name_list found,
+                               struct arena *arena, struct name_list *lost, lochan_error *err) {
     const struct timeline *timeline = &table->timeline;
     const struct listed_file *files = BUFFER_ITEMS(&timeline->listed_files, struct listed_file);
+    size_t count = BUFFER_COUNT(&timeline->listed_files, struct listed_file);
     if (table->layout.is_metadata_table) return LOCHAN_OK;
-    for (size_t i = 0; i < BUFFER_COUNT(&timeline->listed_files, struct listed_file); i++) {
+    for (size_t i = 0; i < count; i++) {
         struct file_group_id group = {files[i].partition, files[i].file_id};
-        if (!bsearch(group.partition, (const void *)found.names, found.count, sizeof *found.names,
-                     compare_to_name) &&
-            !group_map_find(&timeline->replaced, group))
-            return refuse_unmarked(table, group.partition, err);
+        if (bsearch(group.partition, (const void *)found.names, found.count, sizeof *found.names,
+                    compare_to_name) ||
+            group_map_find(&timeline->replaced, group))
+            continue;
+        if (!lost->names) lost->names = (const char **)arena_alloc(arena, count, sizeof(char *));
+        if (!lost->names) return error_no_memory(err);
+        lost->names[lost->count++] = group.partition;
     }
     return LOCHAN_OK;
 }
 
-lochan_status view_partitions(const struct table *table, struct arena *arena, struct name_list *out,
-                              lochan_error *err) {
+lochan_status view_refuse_lost(const struct table *table, struct name_list lost,
+                               lochan_error *err) {
+    return lost.count ? refuse_unmarked(table, lost.names[0], err) : LOCHAN_OK;
+}
+
+lochan_status view_find_partitions(const struct table *table, struct arena *arena,
+                                   struct name_list *out, struct name_list *lost,
+                                   lochan_error *err) {
+    *lost = (struct name_list){0};
     *out = (struct name_list){0};
     struct storage_listing listed = {0};
     if (table->lister) TRY(table->lister->partitions(table->lister, arena, &listed, err));
@@ -64,10 +75,17 @@ lochan_status view_partitions(const struct table *table, struct arena *arena, st
     TRY_OR_DONE(out->names ? buffer_status(&paths, err) : error_no_memory(err));
     out->count = count;
     name_list_sort(*out);
-    if (!listed.entries) status = check_listed_partitions(table, *out, err);
+    if (!listed.entries) status = find_lost(table, *out, arena, lost, err);
 done:
     buffer_release(&paths);
     return status;
+}
+
+lochan_status view_partitions(const struct table *table, struct arena *arena, struct name_list *out,
+                              lochan_error *err) {
+    struct name_list lost;
+    TRY(view_find_partitions(table, arena, out, &lost, err));
+    return view_refuse_lost(table, lost, err);
 }
 
 /* ---- A folder's files, by group ---- */

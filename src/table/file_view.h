@@ -81,6 +81,12 @@ struct file_lister {
 lochan_status view_partitions(const struct table *table, struct arena *arena, struct name_list *out,
                               lochan_error *err);
 
+/* The same in two halves, for a caller that may not need the lost ones. Those may be repeated. */
+lochan_status view_find_partitions(const struct table *table, struct arena *arena,
+                                   struct name_list *out, struct name_list *lost,
+                                   lochan_error *err);
+lochan_status view_refuse_lost(const struct table *table, struct name_list lost, lochan_error *err);
+
 /* The newest committed slice of each live file group of a partition, by file id. */
 lochan_status view_slices(const struct table *table, const char *partition, struct arena *arena,
                           struct slice_list *out, lochan_error *err);

@@ -130,6 +130,8 @@ def test_a_lost_partition_is_not_passed_over_in_silence(lochan, tmp_path):
     local, anywhere = tmp_path / "local", tmp_path / "anywhere"
     load(lochan, local)
     load(lochan, anywhere, "--index=global-bloom")
+    spared = lochan("scan", local, "--where=p != 'b'").stdout
+    assert ",a," in spared
     for table in local, anywhere:
         (table / "b" / ".hoodie_partition_metadata").unlink()
     # The first would be hidden from scans, and the second would store k1 twice.
@@ -142,6 +144,8 @@ def test_a_lost_partition_is_not_passed_over_in_silence(lochan, tmp_path):
     assert "lochan check" in lochan("scan", local, status=1).stderr
     shutil.rmtree(local / "b")
     assert f"{local}/b holds rows" in lochan("scan", local, status=1).stderr
+    assert f"{local}/b holds rows" in lochan("scan", local, "--where=p > 'a'", status=1).stderr
+    assert lochan("scan", local, "--where=p != 'b'").stdout == spared
 
 
 def test_a_changed_byte_in_any_column(lochan, table):
