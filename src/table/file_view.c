@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "storage/guard.h"
 #include "table/file_group.h"
 #include "table/history.h"
 #include "table/layout.h"
@@ -37,6 +38,8 @@ static lochan_status find_lost(const struct table *table, struct name_list found
                     compare_to_name) ||
             group_map_find(&timeline->replaced, group))
             continue;
+        /* Hudi lists a value such as `a/` as it came, which is no folder's name. */
+        if (guard_path(group.partition, NULL) != LOCHAN_OK) continue;
         if (!lost->names) lost->names = (const char **)arena_alloc(arena, count, sizeof(char *));
         if (!lost->names) return error_no_memory(err);
         lost->names[lost->count++] = group.partition;

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from command import THOROUGH
 from corpus_tables import names, unpack
-from faults import FaultyTable
+from faults import FaultyTable, rewrite_avro
 from metadata_table import folder as metadata_of
 from metadata_table import listed
 from table_files import disown, settings, snapshot
@@ -146,6 +146,20 @@ def test_a_lost_partition_is_not_passed_over_in_silence(lochan, tmp_path):
     assert f"{local}/b holds rows" in lochan("scan", local, status=1).stderr
     assert f"{local}/b holds rows" in lochan("scan", local, "--where=p > 'a'", status=1).stderr
     assert lochan("scan", local, "--where=p != 'b'").stdout == spared
+
+
+@pytest.mark.parametrize("value", ["b/", "/b"])
+def test_a_partition_with_a_spare_slash_is_not_taken_for_lost(lochan, table, value):
+    """Hudi's commit has the value as it came, and the folder's path drops the slash."""
+
+    def respell(commit):
+        stats = commit["partitionToWriteStats"]
+        stats[value] = [{**stat, "partitionPath": value} for stat in stats.pop("b")]
+
+    load(lochan, table)
+    wanted = content(lochan, table)
+    rewrite_avro(the_file(table, ".hoodie/timeline/*_*.commit"), respell)
+    assert content(lochan, table) == wanted
 
 
 def test_a_changed_byte_in_any_column(lochan, table):
