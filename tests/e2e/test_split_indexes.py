@@ -1,5 +1,11 @@
 """The tasks of a split write make the logs of the record index and of secondary indexes."""
 
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
 import pyarrow as pa
 import pytest
 from key_indexes import DROP, SECONDARY, entries, places, secondary_keys
@@ -176,3 +182,34 @@ def test_giving_up_after_the_last_round_leaves_nothing(lochan, table):
     with pytest.raises(KeyboardInterrupt):
         Runner(after={"indexing": interrupt})("upsert", table, changes(roams=True), task_size="1M")
     assert {path for path in table.rglob("*") if path.is_file()} == files
+
+
+DYING_DRIVER = """
+import os, signal, sys
+from pathlib import Path
+from split_runner import Runner, orders
+
+def die_at_the_lock(stage, done, total):
+    if stage == "waiting for the lock":
+        os.kill(os.getpid(), signal.SIGKILL)
+
+run = Runner(after={"indexing": Path(sys.argv[1], ".hoodie/lock").touch})
+run("upsert", sys.argv[1], [orders(range(50, 200), ts=2, parts="ba")], progress=die_at_the_lock)
+"""
+
+
+def test_a_driver_that_dies_with_the_logs_in_place_is_rolled_back(lochan, table):
+    load(lochan, table)
+    files = set(table.rglob("*"))
+    env = {**os.environ, "PYTHONPATH": f"{Path(__file__).parent}:{os.environ['PYTHONPATH']}"}
+    done = subprocess.run([sys.executable, "-c", DYING_DRIVER, table], env=env)
+    assert done.returncode == -signal.SIGKILL
+    logs = set(table.glob(".hoodie/metadata/*_index*/*")) - files
+    assert {path.parent.name for path in logs} == {"record_index", "secondary_index_v"}
+    assert not [path for path in table.glob(".hoodie/.drafts/**/*") if path.is_file()]
+    (table / ".hoodie/lock").unlink()
+    with pytest.warns(package.TableWarning, match="rolled back"):
+        Table(table).upsert(orders([150], ts=3))
+    assert not any(path.exists() for path in logs)
+    assert rows_of(table) == in_order(pa.concat_tables([orders(range(100)), orders([150], ts=3)]))
+    check_indexes(lochan, table)
