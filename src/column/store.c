@@ -10,12 +10,20 @@
 
 #define SCRATCH_NAME "a scratch file (TMPDIR chooses the folder)"
 
+/* The kernel lets one thread at a time write to a file, so each of a few gets its own. */
+enum { MOST_FILES = 4 };
+
+struct scratch_file {
+    int descriptor;
+    uint64_t size;
+    _Atomic unsigned writers;
+};
+
 struct batch_store {
     pthread_mutex_t mutex;
     uint64_t budget_left;
     struct buffer blocks; /* void *, to be freed */
-    int descriptor;
-    uint64_t file_size;
+    struct scratch_file files[MOST_FILES];
 };
 
 struct column_header {
@@ -80,8 +88,8 @@ static struct column *unpack_columns(const uint8_t **at, const struct field *par
 lochan_status batch_store_open(uint64_t budget_bytes, struct batch_store **out, lochan_error *err) {
     *out = mem_alloc(sizeof **out);
     if (!*out) return error_no_memory(err);
-    **out = (struct batch_store){
-        .mutex = PTHREAD_MUTEX_INITIALIZER, .budget_left = budget_bytes, .descriptor = -1};
+    **out = (struct batch_store){.mutex = PTHREAD_MUTEX_INITIALIZER, .budget_left = budget_bytes};
+    for (size_t i = 0; i < MOST_FILES; i++) (*out)->files[i].descriptor = -1;
     return LOCHAN_OK;
 }
 
@@ -95,30 +103,50 @@ void batch_store_free_memory(struct batch_store *store) {
 void batch_store_close(struct batch_store *store) {
     if (!store) return;
     batch_store_free_memory(store);
-    if (store->descriptor >= 0) close(store->descriptor);
+    for (size_t i = 0; i < MOST_FILES; i++)
+        if (store->files[i].descriptor >= 0) close(store->files[i].descriptor);
     mem_free(store);
 }
 
-/* Called with the mutex held. */
-static lochan_status extend_file(struct batch_store *store, size_t size, uint64_t *offset,
-                                 lochan_error *err) {
-    if (store->descriptor < 0) TRY(system_scratch_file(&store->descriptor, err));
-    *offset = store->file_size;
-    store->file_size += size;
-    return LOCHAN_OK;
+/* The file with the fewest writers, which is a new one if the others all have some. */
+static struct scratch_file *quietest_file(struct batch_store *store) {
+    struct scratch_file *best = store->files;
+    for (struct scratch_file *file = best; file < store->files + MOST_FILES; file++)
+        if (file->writers < best->writers) best = file;
+    return best;
 }
 
-/* Sets `block` if the batch fits the budget, else `offset`. Called with the mutex held. */
-static lochan_status find_room(struct batch_store *store, size_t size, uint8_t **block,
-                               uint64_t *offset, lochan_error *err) {
-    if (size <= store->budget_left) {
-        if (buffer_reserve(&store->blocks, sizeof *block)) *block = mem_alloc(size + BUFFER_SLACK);
-        if (!*block) return error_no_memory(err);
+static lochan_status write_to_file(struct batch_store *store, struct bytes bytes,
+                                   struct stored_batch *out, lochan_error *err) {
+    pthread_mutex_lock(&store->mutex);
+    struct scratch_file *file = quietest_file(store);
+    lochan_status status =
+        file->descriptor < 0 ? system_scratch_file(&file->descriptor, err) : LOCHAN_OK;
+    out->file = (unsigned)(file - store->files);
+    out->offset = file->size;
+    file->size += bytes.size;
+    file->writers++;
+    pthread_mutex_unlock(&store->mutex);
+    if (status == LOCHAN_OK)
+        status = system_write_at(file->descriptor, SCRATCH_NAME, out->offset, bytes, err);
+    file->writers--;
+    return status;
+}
+
+/* Leaves `block` NULL if the bytes do not fit the budget. */
+static lochan_status take_block(struct batch_store *store, size_t size, uint8_t **block,
+                                lochan_error *err) {
+    *block = NULL;
+    pthread_mutex_lock(&store->mutex);
+    bool fits = size <= store->budget_left;
+    if (fits && buffer_reserve(&store->blocks, sizeof *block))
+        *block = mem_alloc(size + BUFFER_SLACK);
+    if (*block) {
         buffer_append(&store->blocks, block, sizeof *block);
         store->budget_left -= size;
-        return LOCHAN_OK;
     }
-    return extend_file(store, size, offset, err);
+    pthread_mutex_unlock(&store->mutex);
+    return fits && !*block ? error_no_memory(err) : LOCHAN_OK;
 }
 
 lochan_status batch_store_put(struct batch_store *store, const struct batch *batch,
@@ -128,20 +156,15 @@ lochan_status batch_store_put(struct batch_store *store, const struct batch *bat
     for (size_t i = 0; i < column_count; i++) size += packed_size(&batch->columns[i]);
     *out = (struct stored_batch){.size_bytes = size, .row_count = batch->row_count};
 
-    uint8_t *block = NULL;
-    pthread_mutex_lock(&store->mutex);
-    lochan_status status = find_room(store, size, &block, &out->offset, err);
-    pthread_mutex_unlock(&store->mutex);
-    TRY(status);
+    uint8_t *block;
+    TRY(take_block(store, size, &block, err));
     out->memory = block;
 
     buffer_clear(scratch);
     uint8_t *to = block ? block : buffer_extend(scratch, size);
     if (!to) return error_no_memory(err);
     pack_columns(to, batch->columns, column_count);
-    return block ? LOCHAN_OK
-                 : system_write_at(store->descriptor, SCRATCH_NAME, out->offset,
-                                   buffer_bytes(scratch), err);
+    return block ? LOCHAN_OK : write_to_file(store, buffer_bytes(scratch), out, err);
 }
 
 lochan_status batch_store_get(const struct batch_store *store, const struct stored_batch *stored,
@@ -152,8 +175,8 @@ lochan_status batch_store_get(const struct batch_store *store, const struct stor
         buffer_clear(&view->read_back);
         uint8_t *into = buffer_extend(&view->read_back, stored->size_bytes);
         if (!into) return error_no_memory(err);
-        TRY(system_read_at(store->descriptor, SCRATCH_NAME, stored->offset, into,
-                           stored->size_bytes, err));
+        TRY(system_read_at(store->files[stored->file].descriptor, SCRATCH_NAME, stored->offset,
+                           into, stored->size_bytes, err));
         at = into;
     }
     arena_release(&view->columns);
@@ -166,12 +189,7 @@ lochan_status batch_store_get(const struct batch_store *store, const struct stor
 lochan_status batch_store_evict(struct batch_store *store, struct stored_batch *stored,
                                 lochan_error *err) {
     if (!stored->memory) return LOCHAN_OK;
-    struct bytes bytes = {stored->memory, stored->size_bytes};
-    pthread_mutex_lock(&store->mutex);
-    lochan_status status = extend_file(store, bytes.size, &stored->offset, err);
-    pthread_mutex_unlock(&store->mutex);
-    TRY(status);
-    TRY(system_write_at(store->descriptor, SCRATCH_NAME, stored->offset, bytes, err));
+    TRY(write_to_file(store, (struct bytes){stored->memory, stored->size_bytes}, stored, err));
     stored->memory = NULL;
     return LOCHAN_OK;
 }
@@ -179,12 +197,9 @@ lochan_status batch_store_evict(struct batch_store *store, struct stored_batch *
 lochan_status batch_store_put_bytes(struct batch_store *store, struct bytes bytes,
                                     struct stored_batch *out, lochan_error *err) {
     *out = (struct stored_batch){.size_bytes = bytes.size};
-    uint8_t *block = NULL;
-    pthread_mutex_lock(&store->mutex);
-    lochan_status status = find_room(store, bytes.size, &block, &out->offset, err);
-    pthread_mutex_unlock(&store->mutex);
-    TRY(status);
-    if (!block) return system_write_at(store->descriptor, SCRATCH_NAME, out->offset, bytes, err);
+    uint8_t *block;
+    TRY(take_block(store, bytes.size, &block, err));
+    if (!block) return write_to_file(store, bytes, out, err);
     out->memory = memcpy(block, bytes.data, bytes.size);
     return LOCHAN_OK;
 }
@@ -193,8 +208,8 @@ lochan_status batch_store_get_bytes(const struct batch_store *store,
                                     const struct stored_batch *stored, uint64_t offset, void *into,
                                     size_t size, lochan_error *err) {
     if (!stored->memory)
-        return system_read_at(store->descriptor, SCRATCH_NAME, stored->offset + offset, into, size,
-                              err);
+        return system_read_at(store->files[stored->file].descriptor, SCRATCH_NAME,
+                              stored->offset + offset, into, size, err);
     memcpy(into, stored->memory + offset, size);
     return LOCHAN_OK;
 }

@@ -8,7 +8,8 @@
 struct batch_store;
 
 struct stored_batch {
-    const uint8_t *memory; /* NULL if it is in the scratch file */
+    const uint8_t *memory; /* NULL if it is in a scratch file */
+    unsigned file;
     uint64_t offset, size_bytes;
     size_t row_count;
 };
