@@ -43,7 +43,7 @@ lochan_status cleans_earliest_readable(const struct clean_list *list, const stru
 static inline lochan_status cleans_took(const char *path, lochan_error *err) {
     return error_set(err, LOCHAN_IO,
                      "%s was cleaned or removed during the scan. Scan again, or let the table keep "
-                     "more commits",
+                     "more commits; if it stays missing, run `lochan check`",
                      path);
 }
 

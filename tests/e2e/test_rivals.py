@@ -19,7 +19,7 @@ from py4j.protocol import Py4JJavaError
 
 WRITERS = 8
 COMMITS = 1000 if THOROUGH else 40
-SPARK_COMMITS = 3
+SPARK_COMMITS = 10
 KEYS, PARTITIONS = 60, 6
 EXIT_CONFLICT = 4
 SOON_CLEANED = [
@@ -163,22 +163,23 @@ def test_writers_that_are_killed_at_any_moment(lochan, table, layout):
         lochan(service, table.path)
 
 
-def completions(table):
-    return {
-        name[18:35] for name in table.instant_files() if name[17] == "_" and name.endswith("commit")
-    }
+def completions(table, action):
+    names = table.instant_files()
+    return {name[18:35] for name in names if name[17] == "_" and name.endswith(f".{action}")}
 
 
 @pytest.mark.long_form
 @pytest.mark.parametrize("kind", ["mor", "cow"])
 def test_spark_and_lochan_write_at_once(lochan, table, spark, kind):
     """They share stored keys only, since Hudi misses a key that two writers insert."""
-    untended = [
+    unarchived = [
         "--set=hoodie.compact.inline=false",
+        "--set=hoodie.clean.policy=KEEP_LATEST_COMMITS",
+        "--set=hoodie.clean.commits.retained=300",
         "--set=hoodie.keep.min.commits=5000",
         "--set=hoodie.keep.max.commits=5001",
     ]
-    table = ContendedTable(lochan, table, f"--type={kind}", *untended)
+    table = ContendedTable(lochan, table, f"--type={kind}", *unarchived)
     options = {
         **BESIDE_LOCHAN,
         "hoodie.metadata.enable": "false",
@@ -192,7 +193,12 @@ def test_spark_and_lochan_write_at_once(lochan, table, spark, kind):
 
     def write_ours():
         table.commit(table.changes(chance, f"ours-{len(table.commits)}", keys[0]))
-        table.is_over.wait(0.3)
+        table.is_over.wait(0.05)
+
+    def tend():
+        for service in ("compact", "clean") if kind == "mor" else ("clean",):
+            lochan(service, table.path, status=[0, EXIT_CONFLICT])
+        table.is_over.wait(1)
 
     def write_sparks(rows):
         ids, partitions, values = zip(*(row.split(",") for row in rows.values()), strict=True)
@@ -205,11 +211,10 @@ def test_spark_and_lochan_write_at_once(lochan, table, spark, kind):
         sparks_commits.append(rows)
         return True
 
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(3) as pool:
         try:
-            reader, writer = (
-                pool.submit(table.repeat, table.read),
-                pool.submit(table.repeat, write_ours),
+            reader, writer, tender = (
+                pool.submit(table.repeat, action) for action in (table.read, write_ours, tend)
             )
             for turn in range(SPARK_COMMITS):
                 # Spark is so much slower that it wins only where lochan leaves it a partition.
@@ -218,10 +223,14 @@ def test_spark_and_lochan_write_at_once(lochan, table, spark, kind):
                     keys[0] = [key for key in everywhere if key % PARTITIONS]
                 if turn == SPARK_COMMITS // 2:
                     keys[0] = everywhere
+            while len(table.commits) + SPARK_COMMITS < COMMITS and not writer.done():
+                time.sleep(0.1)
         finally:
             table.is_over.set()
-    writer.result()
-    foreign = sorted(completions(table) - set(table.commits))
+    assert writer.result() and tender.result()
+    assert completions(table, "clean")
+    writes = completions(table, "deltacommit" if kind == "mor" else "commit")
+    foreign = sorted(writes - set(table.commits))
     table.commits.update(zip(foreign, sparks_commits, strict=True))
     table.assert_serial(reader.result())
     seen = spark.read(table.path).to_pylist()

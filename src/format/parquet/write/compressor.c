@@ -9,7 +9,7 @@
 /* After a page that compression did not shrink, this many go without. */
 #define PAGES_TO_STORE 7
 /* A column may change its nature, so haste is judged afresh after this many pages. */
-#define PAGES_BETWEEN_TRIALS 128
+#define PAGES_BETWEEN_TRIALS 32
 #define TOLERATED_GROWTH 1.06
 #define BLOCK_BYTES 65535
 
