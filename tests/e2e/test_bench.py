@@ -26,12 +26,11 @@ def bench(binary, folder, contestants, only="load,point", *flags):
 
 
 def test_each_contestant_gets_a_time(lochan, tmp_path):
-    done, seconds = bench(
-        lochan.binary, tmp_path, "lochan,python,python-frame,copy,re-encode,delta-rs"
-    )
+    contestants = "lochan,python,python-frame,copy,re-encode,delta-rs"
+    done, seconds = bench(lochan.binary, tmp_path, contestants)
     assert done.returncode == 0, done.stderr
-    assert len([who for _, who in seconds if " / " not in who]) == 12
-    assert all(float(text) >= 0 for text in seconds.values())
+    for case in ("load", "point"):
+        assert all(float(seconds[case, who]) >= 0 for who in contestants.split(","))
 
 
 def test_a_peer_that_is_too_slow_is_stopped(lochan, tmp_path):
