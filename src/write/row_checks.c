@@ -15,8 +15,10 @@ static const struct column *ordering_of(const struct write_shape *shape, const s
 /* The first row of `column` with a null list element at any depth below it. */
 static size_t first_null_element(const struct column *column) {
     size_t first = NO_ROW;
-    for (size_t i = 0; i < column->field->child_count; i++)
-        first = MIN(first, first_null_element(&column->children[i]));
+    for (size_t i = 0; i < column->field->child_count; i++) {
+        size_t below = first_null_element(&column->children[i]);
+        first = MIN(first, below);
+    }
     const struct column *elements = column->children;
     for (size_t i = 0; column->field->type == TYPE_LIST && elements->null_count &&
                        i < MIN(first, elements->length);

@@ -56,7 +56,8 @@ static void begin_url(struct trip *trip) {
 
 static int64_t timeout_ms(const struct trip *trip) {
     if (trip->call->deadline == 0) return trip->fence_ms;
-    int64_t left_ms = MAX((int64_t)((trip->call->deadline - system_seconds()) * 1000), 1);
+    double now = system_seconds();
+    int64_t left_ms = MAX((int64_t)((trip->call->deadline - now) * 1000), 1);
     /* A request that stalls should leave time for another. */
     if (left_ms > SHORTEST_TIMEOUT_MS) left_ms = MAX(left_ms / 2, SHORTEST_TIMEOUT_MS);
     return trip->fence_ms ? MIN(trip->fence_ms, left_ms) : left_ms;

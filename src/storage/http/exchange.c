@@ -88,7 +88,7 @@ lochan_status http_exchange(struct http_client *client, const struct http_reques
     for (int attempt = 1;; attempt++, pause_ms *= 2) {
         struct http_request next = *request;
         if (retry->prepare) TRY(retry->prepare(retry->user, &next, err));
-        int64_t left_ms = MAX(end_ms - steady_ms(), 1);
+        int64_t now_ms = steady_ms(), left_ms = MAX(end_ms - now_ms, 1);
         if (retry->deadline_ms && (!next.timeout_ms || left_ms < next.timeout_ms))
             next.timeout_ms = left_ms;
         lochan_status status = http_send(client, &next, reply, err);
