@@ -10,15 +10,16 @@ static int days_before_month(int64_t year, int month) {
 
 static int64_t first_day_of(int64_t year) {
     enum { DAYS_FROM_YEAR_1_TO_1970 = 719162 };
-    int64_t past = year - 1;
-    return past * 365 + floor_divide(past, 4) - floor_divide(past, 100) + floor_divide(past, 400) -
+    int64_t past = year - 1, centuries = floor_divide(past, 100);
+    return past * 365 + floor_divide(past, 4) - centuries + floor_divide(centuries, 4) -
            DAYS_FROM_YEAR_1_TO_1970;
 }
 
 bool calendar_is_valid(struct civil_date date) {
-    return date.month >= 1 && date.month <= 12 && date.day >= 1 &&
-           date.day <= days_before_month(date.year, date.month + 1) -
-                           days_before_month(date.year, date.month);
+    enum { SHORTEST_MONTH = 28 };
+    if (date.month < 1 || date.month > 12 || date.day < 1) return false;
+    return date.day <= SHORTEST_MONTH || date.day <= days_before_month(date.year, date.month + 1) -
+                                                         days_before_month(date.year, date.month);
 }
 
 int64_t calendar_to_days(struct civil_date date) {

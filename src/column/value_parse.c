@@ -62,18 +62,34 @@ static size_t take_digits(struct bytes *text, size_t most, int *out) {
     return count;
 }
 
-static bool take_pair(struct bytes *text, int greatest, int *out) {
-    return take_digits(text, 2, out) == 2 && *out <= greatest;
+static inline bool take_pair(struct bytes *text, int greatest, int *out) {
+    if (text->size < 2) return false;
+    unsigned tens = (unsigned)text->data[0] - '0', units = (unsigned)text->data[1] - '0';
+    *text = (struct bytes){text->data + 2, text->size - 2};
+    *out = (int)(tens * 10 + units);
+    return tens <= 9 && units <= 9 && *out <= greatest;
 }
 
-static bool take_date(struct bytes *text, int64_t *days) {
-    bool negative = take(text, '-'), has_sign = negative || take(text, '+');
+/* Without a sign a long year is more likely part of an id, such as 12345-01-02. */
+static inline bool take_year(struct bytes *text, int *year) {
+    bool negative = take(text, '-');
+    if (negative || take(text, '+')) {
+        size_t count = take_digits(text, 9, year);
+        if (negative) *year = -*year;
+        return count >= 4;
+    }
+    int century;
+    if (!take_pair(text, 99, &century) || !take_pair(text, 99, year)) return false;
+    *year += century * 100;
+    return true;
+}
+
+static inline bool take_date(struct bytes *text, int64_t *days) {
     int year, month, day;
-    /* Without a sign a long year is more likely part of an id, such as 12345-01-02. */
-    if (take_digits(text, has_sign ? 9 : 4, &year) < 4 || !take(text, '-') ||
-        !take_pair(text, 12, &month) || !take(text, '-') || !take_pair(text, 31, &day))
+    if (!take_year(text, &year) || !take(text, '-') || !take_pair(text, 12, &month) ||
+        !take(text, '-') || !take_pair(text, 31, &day))
         return false;
-    struct civil_date date = {negative ? -year : year, month, day};
+    struct civil_date date = {year, month, day};
     if (!calendar_is_valid(date)) return false;
     *days = calendar_to_days(date);
     return true;
@@ -95,10 +111,11 @@ static bool take_time(struct bytes *text, int *seconds, int *nanoseconds) {
 
 static bool parse_offset(struct bytes text, int *seconds) {
     take(&text, ' ');
-    if (bytes_is_word(text, "z") || bytes_is_word(text, "utc")) return true;
     bool negative = take(&text, '-');
+    if (!negative && !take(&text, '+'))
+        return bytes_is_word(text, "z") || bytes_is_word(text, "utc");
     int hour, minute = 0, second = 0;
-    if (!(negative || take(&text, '+')) || !take_pair(&text, 18, &hour)) return false;
+    if (!take_pair(&text, 18, &hour)) return false;
     bool has_colons = take(&text, ':');
     if ((has_colons || text.size) && !take_pair(&text, 59, &minute)) return false;
     if (has_colons && take(&text, ':') && !take_pair(&text, 59, &second)) return false;
@@ -113,7 +130,12 @@ bool parse_date(struct bytes text, int32_t *days) {
     return true;
 }
 
-bool parse_instant(struct bytes text, int128 *nanoseconds, bool *has_offset) {
+struct moment {
+    int64_t seconds;
+    int nanoseconds; /* after those */
+};
+
+static bool parse_moment(struct bytes text, struct moment *out, bool *has_offset) {
     int64_t days;
     int seconds = 0, fraction = 0, offset = 0;
     if (!take_date(&text, &days)) return false;
@@ -122,18 +144,24 @@ bool parse_instant(struct bytes text, int128 *nanoseconds, bool *has_offset) {
         return false;
     if (text.size && !parse_offset(text, &offset)) return false;
     if (has_offset) *has_offset = text.size > 0;
-    *nanoseconds =
-        (int128)(days * SECONDS_PER_DAY + seconds - offset) * NANOS_PER_SECOND + fraction;
+    *out = (struct moment){days * SECONDS_PER_DAY + seconds - offset, fraction};
+    return true;
+}
+
+bool parse_instant(struct bytes text, int128 *nanoseconds, bool *has_offset) {
+    struct moment moment;
+    if (!parse_moment(text, &moment, has_offset)) return false;
+    *nanoseconds = (int128)moment.seconds * NANOS_PER_SECOND + moment.nanoseconds;
     return true;
 }
 
 bool parse_timestamp(struct bytes text, enum time_unit unit, int64_t *out, bool *has_offset) {
-    int128 nanoseconds;
-    if (!parse_instant(text, &nanoseconds, has_offset)) return false;
-    int64_t tick = NANOS_PER_SECOND / time_unit_per_second(unit);
-    int128 ticks = nanoseconds / tick;
+    struct moment moment;
+    if (!parse_moment(text, &moment, has_offset)) return false;
+    int64_t per_second = time_unit_per_second(unit), fraction = moment.nanoseconds * per_second;
+    int128 ticks = (int128)moment.seconds * per_second + fraction / NANOS_PER_SECOND;
     *out = (int64_t)ticks;
-    return ticks * tick == nanoseconds && *out == ticks;
+    return fraction % NANOS_PER_SECOND == 0 && *out == ticks;
 }
 
 /* ---- Into columns ---- */
@@ -191,8 +219,12 @@ static bool append_fixed(struct column *column, struct bytes text) {
         break;
     default: break;
     }
-    if (valid) column_append_fixed(column, &value, type_width(field->type));
-    return valid;
+    if (!valid) return false;
+    /* The excess falls in the buffer's slack, and a copy of a known size needs no call. */
+    void *to = buffer_extend(&column->values, type_width(field->type));
+    if (to) memcpy(to, &value, sizeof value);
+    column_add_row(column);
+    return true;
 }
 
 static bool append_binary(struct column *column, struct bytes text) {

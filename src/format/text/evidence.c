@@ -129,9 +129,12 @@ enum { NANOSECOND = 1, MICROSECOND = 1000 };
 /* SEEN_DATE, SEEN_TIMESTAMP or 0. A time finer than `tick` nanoseconds is neither. */
 static uint32_t classify_iso(struct bytes text, int64_t tick) {
     int32_t days;
+    int64_t microseconds;
     int128 nanoseconds;
     if (text.size <= strlen("2025-01-31")) return parse_date(text, &days) ? SEEN_DATE : 0;
-    return parse_instant(text, &nanoseconds, NULL) && nanoseconds % tick == 0 ? SEEN_TIMESTAMP : 0;
+    bool is_time = tick == MICROSECOND ? parse_timestamp(text, UNIT_MICROS, &microseconds, NULL)
+                                       : parse_instant(text, &nanoseconds, NULL);
+    return is_time ? SEEN_TIMESTAMP : 0;
 }
 
 static bool starts_like_iso(struct bytes text) {

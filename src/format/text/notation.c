@@ -272,22 +272,27 @@ static lochan_status append_respelled(struct column *column, struct bytes text,
     return value_parse(column, text, err);
 }
 
-/* Up to 19 digits with no sign, eight at a step: each multiplication joins neighbouring lanes. */
+/* Each multiplication joins neighbouring lanes. */
+static inline uint32_t value_of_eight_digits(uint64_t lanes) {
+    lanes &= 0x0f0f0f0f0f0f0f0f;
+    lanes = (lanes * 10 + (lanes >> 8)) & 0x00ff00ff00ff00ff;
+    lanes = (lanes * 100 + (lanes >> 16)) & 0x0000ffff0000ffff;
+    return (uint32_t)(lanes * 10000 + (lanes >> 32));
+}
+
+/* Up to 19 digits with no sign, eight at a step. Zeros fill up the first step, which reads into
+ * the slack: a loop over single digits would mispredict whenever the length changes. */
 static inline bool parse_digits(struct bytes text, int64_t *out) {
-    uint64_t value = 0;
-    size_t at = 0;
     if (text.size == 0 || text.size > 19) return false;
-    for (; at + 8 <= text.size; at += 8) {
-        uint64_t lanes = load_le64(text.data + at);
+    size_t at = (text.size - 1) % 8 + 1, filled_bits = 64 - 8 * at;
+    uint64_t zeros = 0x3030303030303030 & ~(UINT64_MAX << filled_bits);
+    uint64_t lanes = load_le64(text.data) << filled_bits | zeros;
+    if (!are_eight_digits(lanes)) return false;
+    uint64_t value = value_of_eight_digits(lanes);
+    for (; at < text.size; at += 8) {
+        lanes = load_le64(text.data + at);
         if (!are_eight_digits(lanes)) return false;
-        lanes &= 0x0f0f0f0f0f0f0f0f;
-        lanes = (lanes * 10 + (lanes >> 8)) & 0x00ff00ff00ff00ff;
-        lanes = (lanes * 100 + (lanes >> 16)) & 0x0000ffff0000ffff;
-        value = value * 100000000 + (uint32_t)(lanes * 10000 + (lanes >> 32));
-    }
-    for (; at < text.size; at++) {
-        if (!is_digit(text.data[at])) return false;
-        value = value * 10 + (text.data[at] - '0');
+        value = value * 100000000 + value_of_eight_digits(lanes);
     }
     *out = (int64_t)value;
     return value <= INT64_MAX;
