@@ -163,6 +163,18 @@ def test_inferred_numbers_keep_their_digits(lochan, texts, as_json):
         assert (column.type == pa.float64()) == survive
 
 
+def test_whole_numbers_of_every_length(lochan, table):
+    digits = "9182736450918273645"
+    texts = [digits[:size] for size in range(1, len(digits) + 1)]
+    lochan("upsert", table, save(lochan, "\n".join(["id", *texts])), "--key", "id")
+    assert sorted(lochan("scan", table).stdout.split()[1:]) == texts
+    for text in (digits[:7], digits[:8], digits[:9], digits):
+        for place in range(len(text)):
+            wrong = text[:place] + "/:"[place % 2] + text[place + 1 :]
+            done = lochan("upsert", table, save(lochan, f"id\n{wrong}\n"), status=REFUSED)
+            assert wrong in done.stderr
+
+
 def maybe(values):
     return st.none() | values
 
