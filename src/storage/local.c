@@ -247,7 +247,7 @@ static lochan_status local_put(struct storage *self, const char *path, struct by
                                ? put_through_temporary(self, &full, body, mode, &descriptor, err)
                                : create_file(self, &full, &descriptor, err);
     if (status == LOCHAN_OK && body.size && mode == STORAGE_PUBLISH_LAZILY)
-        status = unsynced_add_file(unsynced_of(self), descriptor, full.text, err);
+        status = unsynced_add_file(unsynced_of(self), descriptor, full.text, body.size, err);
     else if (descriptor >= 0)
         close(descriptor);
     if (status != LOCHAN_OK || mode == STORAGE_PUBLISH_FLEETING) return status;

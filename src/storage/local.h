@@ -4,8 +4,8 @@
 
 #include <pthread.h>
 
+#include "base/errand.h"
 #include "base/name_set.h"
-#include "base/pool.h"
 #include "storage/backend.h"
 
 lochan_status local_storage_open(const char *path, struct storage **out, lochan_error *err);
@@ -15,25 +15,37 @@ lochan_status local_open_below(struct storage *parent, const char *folder, struc
 /* ---- unsynced.c: what the next storage_sync owes. Thread-safe. Paths are absolute. ---- */
 
 /* A file stays open until it is synced, because the kernel may forget a failed writeback once
- * nobody has the file open. Beyond this many, they are synced early, side by side. */
+ * nobody has the file open. Beyond this many, they are synced at once, side by side. */
 #define UNSYNCED_MAX_FILES 64
+/* Files of this size in all are synced in the background. A disk may take as long to empty its
+ * cache as it took to fill it, and a commit would otherwise wait for that with idle processors. */
+#define UNSYNCED_EARLY_BYTES (32U << 20)
 
 struct unsynced_file {
     int descriptor;
     char *path;
 };
 
+struct unsynced_files {
+    struct unsynced_file items[UNSYNCED_MAX_FILES];
+    size_t count;
+    uint64_t size_bytes;
+};
+
 struct unsynced {
     pthread_mutex_t mutex; /* held while syncing too, so that no sync returns ahead of another */
-    struct unsynced_file files[UNSYNCED_MAX_FILES];
-    size_t file_count;
+    struct unsynced_files files;
+    /* The errand owns `early_files` while it runs. Its failure is kept for the next flush. */
+    struct errand early;
+    struct unsynced_files early_files;
+    _Atomic bool is_early_running;
     struct name_set folders;
     struct name_set durable; /* folders whose own names need no sync */
 };
 
 /* Moves the descriptor, also on failure. */
 lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const char *path,
-                                lochan_error *err);
+                                uint64_t size_bytes, lochan_error *err);
 lochan_status unsynced_add_folder(struct unsynced *unsynced, struct bytes path, lochan_error *err);
 lochan_status unsynced_note_durable(struct unsynced *unsynced, struct bytes path,
                                     lochan_error *err);

@@ -119,7 +119,7 @@ static lochan_status file_finish(struct storage_writer *self, lochan_error *err)
     start_writeback(writer, writer->written);
     int descriptor = writer->descriptor;
     writer->descriptor = -1;
-    return unsynced_add_file(writer->unsynced, descriptor, writer->name, err);
+    return unsynced_add_file(writer->unsynced, descriptor, writer->name, writer->written, err);
 }
 
 static void writer_close(struct storage_writer *self) {

@@ -23,42 +23,78 @@ lochan_status local_sync_folder(const char *path, lochan_error *err) {
     return code ? sync_failed(code, path, err) : LOCHAN_OK;
 }
 
-static void forget_files(struct unsynced *unsynced) {
-    while (unsynced->file_count) {
-        struct unsynced_file file = unsynced->files[--unsynced->file_count];
+static void forget_files(struct unsynced_files *files) {
+    while (files->count) {
+        struct unsynced_file file = files->items[--files->count];
         close(file.descriptor);
         mem_free(file.path);
     }
+    files->size_bytes = 0;
+}
+
+static lochan_status sync_file(void *argument, size_t index, lochan_error *err) {
+    const struct unsynced_files *files = argument;
+    return local_sync_file(files->items[index].descriptor, files->items[index].path, err);
+}
+
+static lochan_status sync_and_forget(struct unsynced_files *files, lochan_error *err) {
+    lochan_status status = local_overlap(files->count, sync_file, files, err);
+    forget_files(files);
+    return status;
+}
+
+static lochan_status sync_early(void *argument, size_t unused, lochan_error *err) {
+    (void)unused;
+    struct unsynced *unsynced = argument;
+    lochan_status status = sync_and_forget(&unsynced->early_files, err);
+    unsynced->is_early_running = false;
+    return status;
+}
+
+static void start_early_if_due(struct unsynced *unsynced) {
+    if (unsynced->files.size_bytes < UNSYNCED_EARLY_BYTES || unsynced->is_early_running ||
+        errand_wait(&unsynced->early, NULL) != LOCHAN_OK)
+        return;
+    unsynced->early_files = unsynced->files;
+    unsynced->files = (struct unsynced_files){0};
+    unsynced->is_early_running = true;
+    errand_start(&unsynced->early, sync_early, unsynced, true);
+}
+
+/* Takes the failure away with it, if there is one. */
+static lochan_status finish_early(struct unsynced *unsynced, lochan_error *err) {
+    lochan_status status = errand_wait(&unsynced->early, err);
+    unsynced->early = (struct errand){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    return status;
 }
 
 static void forget_all(struct unsynced *unsynced) {
-    forget_files(unsynced);
+    forget_files(&unsynced->files);
     name_set_release(&unsynced->folders);
     unsynced->folders = (struct name_set){0};
 }
 
 static lochan_status sync_one(void *argument, size_t index, lochan_error *err) {
-    const struct unsynced *unsynced = argument;
-    if (index < unsynced->file_count)
-        return local_sync_file(unsynced->files[index].descriptor, unsynced->files[index].path, err);
-    struct bytes folder = name_set_get(&unsynced->folders, index - unsynced->file_count);
+    struct unsynced *unsynced = argument;
+    if (index < unsynced->files.count) return sync_file(&unsynced->files, index, err);
+    struct bytes folder = name_set_get(&unsynced->folders, index - unsynced->files.count);
     return local_sync_folder((const char *)folder.data, err);
 }
 
 lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const char *path,
-                                lochan_error *err) {
+                                uint64_t size_bytes, lochan_error *err) {
     struct unsynced_file file = {descriptor, mem_strdup(path)};
     if (!file.path) {
         close(descriptor);
         return error_no_memory(err);
     }
-    lochan_status status = LOCHAN_OK;
+    struct unsynced_files *files = &unsynced->files;
     pthread_mutex_lock(&unsynced->mutex);
-    if (unsynced->file_count == UNSYNCED_MAX_FILES) {
-        status = local_overlap(unsynced->file_count, sync_one, unsynced, err);
-        forget_files(unsynced);
-    }
-    unsynced->files[unsynced->file_count++] = file;
+    lochan_status status =
+        files->count == UNSYNCED_MAX_FILES ? sync_and_forget(files, err) : LOCHAN_OK;
+    files->items[files->count++] = file;
+    files->size_bytes += size_bytes;
+    start_early_if_due(unsynced);
     pthread_mutex_unlock(&unsynced->mutex);
     return status;
 }
@@ -100,14 +136,16 @@ lochan_status local_overlap(size_t count, pool_task task, void *argument, lochan
 
 lochan_status unsynced_flush(struct unsynced *unsynced, lochan_error *err) {
     pthread_mutex_lock(&unsynced->mutex);
-    size_t count = unsynced->file_count + name_set_count(&unsynced->folders);
+    size_t count = unsynced->files.count + name_set_count(&unsynced->folders);
     lochan_status status = local_overlap(count, sync_one, unsynced, err);
+    lochan_status early = finish_early(unsynced, err);
     forget_all(unsynced);
     pthread_mutex_unlock(&unsynced->mutex);
-    return status;
+    return early == LOCHAN_OK ? status : early;
 }
 
 void unsynced_release(struct unsynced *unsynced) {
+    (void)finish_early(unsynced, NULL);
     forget_all(unsynced);
     name_set_release(&unsynced->durable);
     pthread_mutex_destroy(&unsynced->mutex);

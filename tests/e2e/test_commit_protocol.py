@@ -1,7 +1,9 @@
 """Writes that are killed, fail, pause or race lose no row, double none and leave nothing behind."""
 
+import base64
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -147,6 +149,24 @@ def test_the_order_of_syncs_survives_a_power_cut(orders):
             unsynced_names -= {child for child in unsynced_names if child.parent == path}
     assert_durable(".commit")
     assert stages[-1] == "commit" and "data" in stages
+
+
+def test_a_sync_that_fails_in_the_background_fails_the_write(orders):
+    """Three of these files are enough to be synced while the fourth is written."""
+    noise = base64.b64encode(random.Random(1).randbytes(120_000 * 100)).decode()
+    values = [noise[at : at + 160_000] for at in range(0, len(noise), 160_000)]
+    batch = " ".join(f"{10 + n},{p},{value}" for p in "wxyz" for n, value in enumerate(values))
+    for partition in "wxyz":
+        failed = orders.run("fail", f"sync */{partition}/*.parquet", batch)
+        assert failed.returncode == IO, failed.stderr
+        assert f"/{partition}/" in failed.stderr
+        assert orders.rows() == STORED
+
+    calls = orders.run("none", 0, batch).stdout.splitlines()
+    commit = next(n for n, call in enumerate(calls) if re.fullmatch(r"rename .*\.commit", call))
+    files = list(orders.path.glob("[w-z]/*.parquet"))
+    assert len(files) == 4
+    assert {f"sync {file}" for file in files} <= set(calls[:commit])
 
 
 def test_a_rollback_records_what_it_removed(orders):
