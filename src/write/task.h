@@ -9,8 +9,8 @@
 
 #include "commit/transaction.h"
 #include "slice/base_writer.h"
-#include "write/apply.h"
 #include "write/bucket_rows.h"
+#include "write/insert_feed.h"
 
 struct write_task {
     unsigned number;
