@@ -43,7 +43,7 @@ bool parse_decimal(struct bytes text, unsigned precision, unsigned scale, int128
     return number_parse(text, &number) && number_to_decimal(number, precision, scale, out);
 }
 
-/* ---- Dates and times. Each `take` consumes from the front of `text`. ---- */
+/* ---- Dates and times. Each `take` consumes from `text`, perhaps also if it fails. ---- */
 
 static bool take(struct bytes *text, char character) {
     if (text->size == 0 || text->data[0] != (uint8_t)character) return false;
@@ -221,6 +221,7 @@ static bool append_fixed(struct column *column, struct bytes text) {
     }
     if (!valid) return false;
     /* The excess falls in the buffer's slack, and a copy of a known size needs no call. */
+    _Static_assert(sizeof value <= BUFFER_SLACK, "a value must fit the slack");
     void *to = buffer_extend(&column->values, type_width(field->type));
     if (to) memcpy(to, &value, sizeof value);
     column_add_row(column);

@@ -124,16 +124,14 @@ void evidence_note_number(struct evidence *evidence, struct bytes text) {
 
 /* ---- Dates ---- */
 
-enum { NANOSECOND = 1, MICROSECOND = 1000 };
-
-/* SEEN_DATE, SEEN_TIMESTAMP or 0. A time finer than `tick` nanoseconds is neither. */
-static uint32_t classify_iso(struct bytes text, int64_t tick) {
+/* SEEN_DATE, SEEN_TIMESTAMP or 0. A time finer than `unit` is neither. */
+static uint32_t classify_iso(struct bytes text, enum time_unit unit) {
     int32_t days;
-    int64_t microseconds;
+    int64_t ticks;
     int128 nanoseconds;
     if (text.size <= strlen("2025-01-31")) return parse_date(text, &days) ? SEEN_DATE : 0;
-    bool is_time = tick == MICROSECOND ? parse_timestamp(text, UNIT_MICROS, &microseconds, NULL)
-                                       : parse_instant(text, &nanoseconds, NULL);
+    bool is_time = unit == UNIT_NANOS ? parse_instant(text, &nanoseconds, NULL)
+                                      : parse_timestamp(text, unit, &ticks, NULL);
     return is_time ? SEEN_TIMESTAMP : 0;
 }
 
@@ -141,18 +139,18 @@ static bool starts_like_iso(struct bytes text) {
     return text.size >= strlen("2025-01-31") && text.data[4] == '-' && text.data[7] == '-';
 }
 
-static bool note_date(struct evidence *evidence, struct bytes text, int64_t tick,
+static bool note_date(struct evidence *evidence, struct bytes text, enum time_unit unit,
                       const struct place *place) {
-    uint32_t kind = starts_like_iso(text) ? classify_iso(text, tick) : 0;
+    uint32_t kind = starts_like_iso(text) ? classify_iso(text, unit) : 0;
     evidence->seen |= kind;
     if (kind) return true;
     struct plain_text day_first, month_first;
     enum date_form form = date_respell(text, false, &day_first);
     if (form == NOT_A_DATE) return false;
-    kind = classify_iso(plain_bytes(&day_first), tick);
+    kind = classify_iso(plain_bytes(&day_first), unit);
     if (form == DATE_BY_ORDER) {
         date_respell(text, true, &month_first);
-        uint32_t other = classify_iso(plain_bytes(&month_first), tick);
+        uint32_t other = classify_iso(plain_bytes(&month_first), unit);
         if (!kind != !other) {
             evidence->seen |= kind ? SEEN_DAY_FIRST : SEEN_MONTH_FIRST;
         } else if (kind && !bytes_equal(plain_bytes(&day_first), plain_bytes(&month_first))) {
@@ -192,18 +190,18 @@ void evidence_note_field(struct evidence *evidence, struct bytes text, const str
         return;
     }
     if (!starts_like_iso(text) && note_any_number(evidence, text, place)) return;
-    if (!note_date(evidence, text, MICROSECOND, place)) note_word(evidence, text, place);
+    if (!note_date(evidence, text, UNIT_MICROS, place)) note_word(evidence, text, place);
 }
 
 void evidence_note_string(struct evidence *evidence, struct bytes text, const struct place *place) {
-    if (evidence->seen & SEEN_TEXT || note_date(evidence, text, MICROSECOND, place)) return;
+    if (evidence->seen & SEEN_TEXT || note_date(evidence, text, UNIT_MICROS, place)) return;
     evidence->seen |= is_not_finite(text) ? SEEN_NOT_FINITE : SEEN_TEXT;
 }
 
 void evidence_note_typed(struct evidence *evidence, enum type type, struct bytes text,
                          const struct place *place) {
     if (type == TYPE_DATE || type == TYPE_TIMESTAMP) {
-        if (!starts_like_iso(text)) note_date(evidence, without_padding(text), NANOSECOND, place);
+        if (!starts_like_iso(text)) note_date(evidence, without_padding(text), UNIT_NANOS, place);
     } else if (type_is_number(type) && !note_common_number(evidence, text)) {
         /* Spares the costly check, whose answer is not needed. */
         evidence->numbers.beyond_double = evidence->with_point.beyond_double = true;
