@@ -33,11 +33,12 @@ struct unsynced_files {
 };
 
 struct unsynced {
-    pthread_mutex_t mutex; /* held while syncing too, so that no sync returns ahead of another */
+    pthread_mutex_t mutex; /* a flush holds it throughout, so that none returns ahead of another */
     struct unsynced_files files;
-    /* The errand owns `early_files` while it runs. Its failure is kept for the next flush. */
+    /* The errand owns `early_files` while it runs. A flush waits for it, and takes its failure. */
     struct errand early;
     struct unsynced_files early_files;
+    size_t early_count; /* the most files that it may still have open */
     _Atomic bool is_early_running;
     struct name_set folders;
     struct name_set durable; /* folders whose own names need no sync */

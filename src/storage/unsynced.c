@@ -52,9 +52,10 @@ static lochan_status sync_early(void *argument, size_t unused, lochan_error *err
 }
 
 static void start_early_if_due(struct unsynced *unsynced) {
-    if (unsynced->files.size_bytes < UNSYNCED_EARLY_BYTES || unsynced->is_early_running ||
-        errand_wait(&unsynced->early, NULL) != LOCHAN_OK)
-        return;
+    if (unsynced->files.size_bytes < UNSYNCED_EARLY_BYTES || unsynced->is_early_running) return;
+    /* A new errand would overwrite the last one's failure. */
+    if (errand_wait(&unsynced->early, NULL) != LOCHAN_OK) return;
+    unsynced->early_count = unsynced->files.count;
     unsynced->early_files = unsynced->files;
     unsynced->files = (struct unsynced_files){0};
     unsynced->is_early_running = true;
@@ -65,7 +66,16 @@ static void start_early_if_due(struct unsynced *unsynced) {
 static lochan_status finish_early(struct unsynced *unsynced, lochan_error *err) {
     lochan_status status = errand_wait(&unsynced->early, err);
     unsynced->early = (struct errand){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    unsynced->early_count = 0;
     return status;
+}
+
+static lochan_status make_room_for_file(struct unsynced *unsynced, lochan_error *err) {
+    if (unsynced->files.count + unsynced->early_count < UNSYNCED_MAX_FILES) return LOCHAN_OK;
+    if (!unsynced->early_count) return sync_and_forget(&unsynced->files, err);
+    (void)errand_wait(&unsynced->early, NULL);
+    unsynced->early_count = 0;
+    return LOCHAN_OK;
 }
 
 static void forget_all(struct unsynced *unsynced) {
@@ -90,8 +100,7 @@ lochan_status unsynced_add_file(struct unsynced *unsynced, int descriptor, const
     }
     struct unsynced_files *files = &unsynced->files;
     pthread_mutex_lock(&unsynced->mutex);
-    lochan_status status =
-        files->count == UNSYNCED_MAX_FILES ? sync_and_forget(files, err) : LOCHAN_OK;
+    lochan_status status = make_room_for_file(unsynced, err);
     files->items[files->count++] = file;
     files->size_bytes += size_bytes;
     start_early_if_due(unsynced);

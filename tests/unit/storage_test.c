@@ -1,7 +1,10 @@
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/system.h"
+#include "storage/local.h"
 #include "support/scratch_table.h"
 
 static void put(struct storage *storage, const char *path, const char *text) {
@@ -117,19 +120,43 @@ static void writes_and_copies_of_all_sizes_keep_their_order(void **state) {
     buffer_release(&want);
 }
 
+static void finish_file(struct scratch_table *scratch, int number, size_t size) {
+    static const uint8_t zeros[1 << 16];
+    struct storage_writer *writer;
+    const char *path = arena_printf(&scratch->arena, "%d", number);
+    assert_int_equal(storage_create(scratch->storage, path, &writer, NULL), LOCHAN_OK);
+    for (size_t done = 0; done < size; done += sizeof zeros)
+        assert_int_equal(storage_write(writer, (struct bytes){zeros, sizeof zeros}, NULL),
+                         LOCHAN_OK);
+    assert_int_equal(storage_finish(writer, NULL), LOCHAN_OK);
+    storage_writer_close(writer);
+}
+
+static int count_descriptors(void) {
+    int count = 0;
+    for (int descriptor = 0; descriptor < 256; descriptor++)
+        count += fcntl(descriptor, F_GETFD) >= 0;
+    return count;
+}
+
+/* A finished file stays open until it is synced. */
+static void only_large_files_are_synced_unasked(void **state) {
+    int before = count_descriptors();
+    finish_file(*state, 0, 1);
+    assert_int_equal(count_descriptors(), before + 1);
+    finish_file(*state, 1, UNSYNCED_EARLY_BYTES);
+    for (int waits = 0; waits < 6000 && count_descriptors() > before; waits++) system_sleep_ms(10);
+    assert_int_equal(count_descriptors(), before);
+}
+
 static void finished_files_do_not_use_up_descriptors(void **state) {
     struct scratch_table *scratch = *state;
     struct rlimit before, few;
     getrlimit(RLIMIT_NOFILE, &before);
     few = (struct rlimit){100, before.rlim_max};
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &few), 0);
-    for (int i = 0; i < 150; i++) {
-        struct storage_writer *writer;
-        const char *path = arena_printf(&scratch->arena, "%d", i);
-        assert_int_equal(storage_create(scratch->storage, path, &writer, NULL), LOCHAN_OK);
-        assert_int_equal(storage_finish(writer, NULL), LOCHAN_OK);
-        storage_writer_close(writer);
-    }
+    for (int i = 0; i < 4 * UNSYNCED_MAX_FILES; i++)
+        finish_file(scratch, i, i == UNSYNCED_MAX_FILES - 1 ? UNSYNCED_EARLY_BYTES : 0);
     assert_int_equal(storage_sync(scratch->storage, NULL), LOCHAN_OK);
     setrlimit(RLIMIT_NOFILE, &before);
 }
@@ -169,6 +196,7 @@ int main(void) {
         SCRATCH_TABLE_TEST(publishing_is_exclusive_and_replacing_drops_hadoops_checksum),
         SCRATCH_TABLE_TEST(removing_follows_no_link),
         SCRATCH_TABLE_TEST(writes_and_copies_of_all_sizes_keep_their_order),
+        SCRATCH_TABLE_TEST(only_large_files_are_synced_unasked),
         SCRATCH_TABLE_TEST(finished_files_do_not_use_up_descriptors),
         cmocka_unit_test(a_closed_pipe_is_an_error_and_no_signal),
         SCRATCH_TABLE_TEST(a_hold_excludes_its_own_process_too),
