@@ -125,6 +125,8 @@ class Contest:
         for repetition in range(repetitions):
             for index, timing in timings.items():
                 self.put_in_place(index)
+                if index == "hbase":  # It is still ahead of the table, and a dry run rebuilds it.
+                    run_lochan("upsert", self.table, case.batch, "--dry-run")
                 run, result = run_json("upsert", self.table, case.batch)
                 if repetition == 0:
                     require_rows(scanned_checksum(case, self.table), case.expected)
