@@ -2,7 +2,7 @@
 #ifndef LOCHAN_COMMIT_ARCHIVE_H
 #define LOCHAN_COMMIT_ARCHIVE_H
 
-#include "commit/rollback.h"
+#include "commit/locked_table.h"
 #include "table/history.h"
 #include "table/lock.h"
 

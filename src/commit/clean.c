@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "commit/companion.h"
 #include "commit/maintenance.h"
+#include "commit/rollback.h"
 #include "table/file_view.h"
 
 #define PLANNED_FILES "filePathsToBeDeletedPerPartition"

@@ -12,8 +12,8 @@
 #ifndef LOCHAN_COMMIT_COMPANION_H
 #define LOCHAN_COMMIT_COMPANION_H
 
+#include "commit/locked_table.h"
 #include "commit/obsolete.h"
-#include "commit/rollback.h"
 
 enum event_kind { EVENT_WRITE, EVENT_COMPACTION, EVENT_CLUSTERING, EVENT_CLEAN };
 

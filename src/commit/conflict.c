@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "commit/appends.h"
+#include "commit/rollback.h"
 #include "table/history.h"
 #include "table/index_change.h"
 #include "table/instant_file.h"

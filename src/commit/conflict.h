@@ -2,7 +2,7 @@
 #ifndef LOCHAN_COMMIT_CONFLICT_H
 #define LOCHAN_COMMIT_CONFLICT_H
 
-#include "commit/rollback.h"
+#include "commit/locked_table.h"
 #include "commit/transaction.h"
 
 /* LOCHAN_CONFLICT if the write of `time` has been rolled back, or if what happened since its

@@ -2,7 +2,8 @@
 #ifndef LOCHAN_COMMIT_MAINTENANCE_H
 #define LOCHAN_COMMIT_MAINTENANCE_H
 
-#include "commit/rollback.h"
+#include "commit/locked_table.h"
+#include "table/instant_file.h"
 
 typedef lochan_status maintenance_step(struct table *table, struct locked_table *locked,
                                        void *argument, lochan_error *err);

@@ -9,6 +9,7 @@
 #include "commit/conflict.h"
 #include "commit/maintenance.h"
 #include "commit/markers.h"
+#include "commit/rollback.h"
 #include "commit/transaction_state.h"
 
 enum { UNWATCHED_RUN_MS = 60 * 60 * 1000 };

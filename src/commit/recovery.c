@@ -1,6 +1,7 @@
 #include "commit/recovery.h"
 
 #include "commit/conflict.h"
+#include "commit/rollback.h"
 #include "table/heartbeat.h"
 
 /* Each step sees the timeline as it was listed before the step's pass, and says if it changed it.

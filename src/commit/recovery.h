@@ -2,7 +2,7 @@
 #ifndef LOCHAN_COMMIT_RECOVERY_H
 #define LOCHAN_COMMIT_RECOVERY_H
 
-#include "commit/rollback.h"
+#include "commit/locked_table.h"
 
 /* Finishes pending rollbacks, rolls back dead writes and removes stray files. Keeps the timeline of
  * `locked` current. */

@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "commit/companion.h"
 #include "commit/maintenance.h"
+#include "commit/rollback.h"
 #include "table/heartbeat.h"
 #include "table/undone.h"
 

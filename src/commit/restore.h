@@ -3,7 +3,7 @@
 #ifndef LOCHAN_COMMIT_RESTORE_H
 #define LOCHAN_COMMIT_RESTORE_H
 
-#include "commit/rollback.h"
+#include "commit/locked_table.h"
 
 /* Undoes the instants that make files and were requested after `savepoint`. `time` is that of the
  * pending restore to finish, or empty; then it is set. */

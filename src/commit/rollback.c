@@ -13,12 +13,6 @@
 #include "table/partition.h"
 #include "table/ring.h"
 
-lochan_status locked_table_relist(struct locked_table *locked, lochan_error *err) {
-    const struct table *table = locked->table;
-    timeline_release(&locked->timeline);
-    return timeline_list(table->storage, table->layout.timeline_folder, &locked->timeline, err);
-}
-
 lochan_status removal_add(struct removal *removal, struct storage *storage, const char *path,
                           lochan_error *err) {
     if (name_set_find(&removal->paths, bytes_of(path)) != NAME_ABSENT) return LOCHAN_OK;

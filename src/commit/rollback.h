@@ -2,19 +2,8 @@
 #ifndef LOCHAN_COMMIT_ROLLBACK_H
 #define LOCHAN_COMMIT_ROLLBACK_H
 
+#include "commit/locked_table.h"
 #include "table/instant_file.h"
-#include "table/instant_time.h"
-#include "table/table.h"
-
-/* What the holder of the table's lock works with. */
-struct locked_table {
-    const struct table *table;
-    struct instant_clock *clock;
-    struct timeline timeline; /* as listed under this lock */
-};
-
-/* Lists the timeline again, after a change to it. */
-lochan_status locked_table_relist(struct locked_table *locked, lochan_error *err);
 
 /* Data files that are deleted, or would be. A zeroed one is empty. */
 struct removal {

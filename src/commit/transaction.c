@@ -36,6 +36,7 @@
 #include "commit/conflict.h"
 #include "commit/markers.h"
 #include "commit/recovery.h"
+#include "commit/rollback.h"
 #include "commit/transaction_state.h"
 #include "table/instant_file.h"
 #include "table/partition.h"

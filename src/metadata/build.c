@@ -9,6 +9,7 @@
 
 #include "commit/conflict.h"
 #include "commit/maintenance.h"
+#include "commit/rollback.h"
 #include "commit/transaction.h"
 #include "metadata/metadata_table.h"
 #include "metadata/stats/columns.h"

@@ -2,7 +2,7 @@
 #ifndef LOCHAN_METADATA_BUILD_H
 #define LOCHAN_METADATA_BUILD_H
 
-#include "commit/rollback.h"
+#include "commit/locked_table.h"
 
 /* Refuses options of a write or service that the metadata table cannot honour, and warns of those
  * that would have Hudi drop it. */

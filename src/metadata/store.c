@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "commit/maintenance.h"
+#include "commit/rollback.h"
 #include "metadata/definitions.h"
 #include "metadata/record.h"
 #include "table/file_view.h"

@@ -3,8 +3,9 @@
 #ifndef LOCHAN_METADATA_STORE_H
 #define LOCHAN_METADATA_STORE_H
 
-#include "commit/rollback.h"
+#include "commit/locked_table.h"
 #include "metadata/keys.h"
+#include "table/instant_file.h"
 
 #define FILES_PARTITION "files"
 /* What lochan adds to a partition's marker. Whoever builds the partition again replaces that file,

@@ -9,6 +9,7 @@
 #include "commit/archive.h"
 #include "commit/companion.h"
 #include "commit/markers.h"
+#include "commit/rollback.h"
 #include "table/file_view.h"
 #include "table/heartbeat.h"
 

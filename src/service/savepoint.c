@@ -1,6 +1,7 @@
 /* A savepoint has the time of its commit. Cleaning spares its files, and archival stops at it. */
 #include "base/system.h"
 #include "commit/conflict.h"
+#include "commit/rollback.h"
 #include "service/undo.h"
 
 static json_t *partition_record(void) { return json_pack("{s:[]}", "savepointDataFile"); }

@@ -3,6 +3,7 @@
 #define LOCHAN_SERVICE_UNDO_H
 
 #include "commit/maintenance.h"
+#include "commit/rollback.h"
 #include "table/file_view.h"
 
 /* Starts out zeroed. */

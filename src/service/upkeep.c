@@ -1,3 +1,4 @@
+#include "commit/rollback.h"
 #include "service/archive.h"
 #include "service/clean.h"
 #include "service/retention.h"

@@ -1,6 +1,7 @@
 /* The third round of a write: each shard is staged and planned as if it were the whole batch. */
 #include <stdlib.h>
 
+#include "split/plan_message.h"
 #include "split/sections.h"
 #include "split/write_state.h"
 #include "write/steps.h"
@@ -16,55 +17,6 @@ lochan_status locate_start(struct split_write *write, lochan_error *err) {
         buffer_append(&write->attempt.located, &parcel, sizeof parcel);
     }
     return buffer_status(&write->attempt.located, err);
-}
-
-/* ---- What a plan says, beyond its rows ---- */
-
-#define FILE_MARKS(file)                                                                           \
-    {                                                                                              \
-        &(file)->holds_keys, &(file)->needs_base, &(file)->revives, &(file)->by_key,               \
-            &(file)->adds_keys, &(file)->is_blind                                                  \
-    }
-
-void file_marks_put(struct buffer *out, const struct file_plan *file) {
-    const bool *marks[] = FILE_MARKS(file);
-    uint64_t bits = file->funnel_depth;
-    for (size_t i = 0; i < COUNT_OF(marks); i++) bits = bits << 1 | *marks[i];
-    message_put_number(out, bits << 1 | plan_changes_file(file));
-}
-
-void file_marks_take(struct cursor *in, struct file_plan *file) {
-    bool *marks[] = FILE_MARKS(file);
-    uint64_t bits = message_take_number(in);
-    file->has_edits_elsewhere |= bits & 1;
-    for (size_t i = COUNT_OF(marks); i--;) *marks[i] |= (bits >>= 1) & 1;
-    file->funnel_depth = MAX(file->funnel_depth, (enum funnel_depth)(bits >> 1));
-}
-
-/* The counts of files are left out: shards share files, so those come from the files' marks. */
-#define COUNTS(result)                                                                             \
-    {                                                                                              \
-        &(result)->inserted, &(result)->updated, &(result)->deleted, &(result)->ignored,           \
-            &(result)->not_found, &(result)->moved, &(result)->appended,                           \
-            &(result)->index.false_positives, &(result)->index.bytes_read                          \
-    }
-
-enum { MICROSECONDS = 1000000 };
-
-static void put_counts(struct buffer *out, const struct write_result *result) {
-    const uint64_t *counts[] = COUNTS(result);
-    for (size_t i = 0; i < COUNT_OF(counts); i++) message_put_number(out, *counts[i]);
-    message_put_number(out, result->unknown);
-    message_put_number(out, (uint64_t)(result->index_seconds * MICROSECONDS));
-}
-
-static struct write_result take_counts(struct cursor *in) {
-    struct write_result result = {0};
-    uint64_t *counts[] = COUNTS(&result);
-    for (size_t i = 0; i < COUNT_OF(counts); i++) *counts[i] = message_take_number(in);
-    result.unknown = (unsigned)message_take_number(in);
-    result.index_seconds = (double)message_take_number(in) / MICROSECONDS;
-    return result;
 }
 
 /* ---- A task ---- */
@@ -139,7 +91,7 @@ static lochan_status put_plan(struct worker *worker, const struct write_plan *pl
     struct buffer *out = &worker->body;
     struct write_result counts = {0};
     write_plan_count(worker->table, plan, &counts);
-    put_counts(out, &counts);
+    write_counts_put(out, &counts);
     message_put_number(out, plan->assumes_absence);
     message_put_number(out, plan->leaves_strays);
 
@@ -214,7 +166,7 @@ static lochan_status take_partition(struct attempt *attempt, struct section sect
 static lochan_status take_plan(struct split_write *write, size_t shard, struct cursor *in,
                                lochan_error *err) {
     struct write_plan *plan = &write->attempt.plan;
-    struct write_result counts = take_counts(in);
+    struct write_result counts = write_counts_take(in);
     write_result_add(&plan->counts, &counts);
     plan->assumes_absence |= message_take_number(in) != 0;
     plan->leaves_strays |= message_take_number(in) != 0;

@@ -2,6 +2,7 @@
  * is cut into tasks and run on its threads just as a whole write's is. */
 #include <stdlib.h>
 
+#include "split/plan_message.h"
 #include "split/sections.h"
 #include "split/write_state.h"
 #include "write/task.h"

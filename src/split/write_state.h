@@ -82,6 +82,11 @@ struct split_write {
 /* split_start_round, with the start of the brief. */
 void split_write_start_round(struct split_write *write, enum task_kind kind);
 
+lochan_status attempt_start(struct split_write *write, lochan_error *err);
+/* After a round: starts the next, commits, or starts another attempt. */
+lochan_status attempt_advance(struct split_write *write, lochan_error *err);
+void attempt_end(struct split_write *write);
+
 /* Each starts the round of its name. */
 typedef lochan_status round_function(struct split_write *write, lochan_error *err);
 round_function survey_start, route_start, locate_start, deal_start, write_groups_start,
@@ -98,9 +103,5 @@ const struct drafted_entries *index_logs_drafted(struct index_logs *logs);
 
 /* Gives every section and every file that may change to a writer. */
 lochan_status place_sections(struct split_write *write, lochan_error *err);
-
-/* What a file's plan says beyond its edits. Taking adds to what the plan says already. */
-void file_marks_put(struct buffer *out, const struct file_plan *file);
-void file_marks_take(struct cursor *in, struct file_plan *file);
 
 #endif
