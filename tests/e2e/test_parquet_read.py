@@ -240,6 +240,40 @@ def test_a_page_that_fails_its_checksum_is_refused(save):
         dump.read(path)
 
 
+PAIR = pa.struct({"a": pa.int64(), "b": pa.int64()})
+ONE = {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("kind", "one", "other"),
+    [
+        (PAIR, None, ONE),
+        (pa.map_(pa.int64(), pa.int64()), [], [(1, 2)]),
+        (pa.map_(pa.int64(), pa.int64()), [(1, 2), (3, 4)], [(5, 6)]),
+        (pa.list_(PAIR), [ONE], [ONE, ONE]),
+        (pa.list_(PAIR), [None, ONE], [ONE, None]),
+        (pa.struct({"a": pa.int64(), "b": PAIR}), {"a": 1, "b": None}, {"a": 1, "b": ONE}),
+        (pa.struct({"a": pa.list_(pa.int64()), "b": pa.int64()}), None, {"a": [1, 2], "b": 3}),
+    ],
+)
+def test_leaves_that_disagree_about_their_rows_are_refused(save, kind, one, other):
+    """The last leaf has two rows exchanged, which leaves all counts as they were."""
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    exchanged = save({"c": pa.array([one, one, other, one], kind)}, **options).read_bytes()
+    path = save({"c": pa.array([one, one, one, other], kind)}, **options)
+    group = pq.read_metadata(path).row_group(0)
+    chunk = group.column(group.num_columns - 1)
+    begin, end = chunk.data_page_offset, chunk.data_page_offset + chunk.total_compressed_size
+    content = path.read_bytes()
+    assert len(content) == len(exchanged)
+    path.write_bytes(content[:begin] + exchanged[begin:end] + content[end:])
+    refusal = r"rows.parquet, column c .*: row 3: its levels contradict"
+    with pytest.raises(dump.RefusedError, match=refusal):
+        dump.read(path)
+    with pytest.raises(dump.RefusedError, match=refusal):
+        dump.take(path, [0, 2, 3])
+
+
 def test_encrypted_files_are_named(save):
     path = save({"id": [1]})
     path.write_bytes(b"PARE" + path.read_bytes()[4:-4] + b"PARE")

@@ -9,6 +9,7 @@ struct parquet_column {
     struct parquet_reader *reader;
     const struct field *field;
     uint64_t next_row;
+    struct outlines outlines;
     size_t leaf_count;
     struct leaf_reader leaves[];
 };
@@ -24,14 +25,16 @@ lochan_status parquet_column_open(struct parquet_reader *reader, size_t column,
     opened->reader = reader;
     opened->field = &layout->schema.children[column];
     opened->leaf_count = count;
-    for (size_t i = 0; i < count; i++) leaf_reader_init(&opened->leaves[i], reader, first + i);
+    for (size_t i = 0; i < count; i++)
+        leaf_reader_init(&opened->leaves[i], reader, first + i, &opened->outlines);
     *out = opened;
     return LOCHAN_OK;
 }
 
 void parquet_column_close(struct parquet_column *column) {
-    for (size_t i = 0; column && i < column->leaf_count; i++)
-        leaf_reader_release(&column->leaves[i]);
+    if (!column) return;
+    for (size_t i = 0; i < column->leaf_count; i++) leaf_reader_release(&column->leaves[i]);
+    outlines_release(&column->outlines);
     mem_free(column);
 }
 
@@ -66,14 +69,31 @@ static lochan_status move_to(struct parquet_column *column, struct row_range row
     return LOCHAN_OK;
 }
 
+/* With `positions`, `rows` starts at 0 and counts them. */
+static lochan_status read_leaves(struct parquet_column *column, struct row_range rows,
+                                 const uint64_t *positions, struct column *out, lochan_error *err) {
+    TRY(column_status(out, err));
+    for (size_t i = 0; i < column->leaf_count; i++) {
+        struct leaf_reader *leaf = &column->leaves[i];
+        outlines_start(&column->outlines, leaf->leaf,
+                       i + 1 < column->leaf_count ? leaf[1].leaf : NULL);
+        TRY(positions ? leaf_reader_take(leaf, positions, rows.end, out, err)
+                      : leaf_reader_read(leaf, rows, out, err));
+        size_t agreed = 0;
+        lochan_status status = outlines_check(&column->outlines, &agreed, err);
+        if (status == LOCHAN_OK) continue;
+        uint64_t row = MIN(rows.begin + agreed, rows.end - 1);
+        error_wrap(err, status, "row %" PRIu64, (positions ? positions[row] : row) + 1);
+        return parquet_wrap_error(column->reader, leaf->leaf_index, status, err);
+    }
+    return wrap(column, assemble_check(out, err), err);
+}
+
 lochan_status parquet_column_read(struct parquet_column *column, struct row_range rows,
                                   struct column *out, lochan_error *err) {
     TRY(move_to(column, rows, err));
-    TRY(column_status(out, err));
     column->next_row = rows.end;
-    for (size_t i = 0; i < column->leaf_count; i++)
-        TRY(leaf_reader_read(&column->leaves[i], rows, out, err));
-    return wrap(column, assemble_check(out, err), err);
+    return read_leaves(column, rows, NULL, out, err);
 }
 
 lochan_status parquet_column_fit(struct parquet_column *column, size_t bytes,
@@ -90,10 +110,7 @@ static lochan_status take(struct parquet_column *column, const uint64_t *positio
         TRY(move_to(column, (struct row_range){positions[i], positions[i] + 1}, err));
         column->next_row++;
     }
-    TRY(column_status(out, err));
-    for (size_t i = 0; i < column->leaf_count; i++)
-        TRY(leaf_reader_take(&column->leaves[i], positions, count, out, err));
-    return wrap(column, assemble_check(out, err), err);
+    return read_leaves(column, (struct row_range){0, count}, positions, out, err);
 }
 
 lochan_status parquet_take(struct parquet_reader *reader, size_t column, const uint64_t *positions,

@@ -7,11 +7,13 @@
 #include "format/parquet/read/convert.h"
 #include "format/parquet/read/levels.h"
 
-void leaf_reader_init(struct leaf_reader *self, struct parquet_reader *reader, size_t leaf_index) {
+void leaf_reader_init(struct leaf_reader *self, struct parquet_reader *reader, size_t leaf_index,
+                      struct outlines *outlines) {
     *self = (struct leaf_reader){
         .reader = reader,
         .leaf_index = leaf_index,
         .leaf = &parquet_layout(reader)->leaves[leaf_index],
+        .outlines = outlines,
     };
 }
 
@@ -73,6 +75,7 @@ static lochan_status add_entries(struct leaf_reader *self, struct entries entrie
     lochan_status status =
         convert_values(self->leaf, span, assemble_leaf_column(self->leaf, top), &refused, err);
     if (refused != SIZE_MAX) stop_at_value(self, entries, refused);
+    outlines_add(self->outlines, entries);
     return status == LOCHAN_OK ? assemble_rows(self->leaf, entries, top, &self->flags, err)
                                : status;
 }
@@ -126,6 +129,7 @@ static lochan_status take_from_page(struct leaf_reader *self, const uint64_t *po
     struct entries entries = {.count = count, .value_count = picked, .definition = levels};
     size_t refused;
     TRY(convert_values(self->leaf, span, assemble_leaf_column(self->leaf, top), &refused, err));
+    outlines_add(self->outlines, entries);
     return assemble_rows(self->leaf, entries, top, &self->flags, err);
 }
 

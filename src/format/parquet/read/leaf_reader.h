@@ -3,6 +3,7 @@
 #ifndef LOCHAN_FORMAT_PARQUET_READ_LEAF_READER_H
 #define LOCHAN_FORMAT_PARQUET_READ_LEAF_READER_H
 
+#include "format/parquet/read/outline.h"
 #include "format/parquet/reader.h"
 
 /* How far a leaf reader is in its chunk. */
@@ -20,6 +21,7 @@ struct leaf_reader {
     struct parquet_reader *reader;
     size_t leaf_index;
     const struct parquet_leaf *leaf;
+    struct outlines *outlines; /* its column's, to which it adds what it reads */
     struct chunk_progress in;
     struct arena index_arena;
     struct parquet_walk walk;
@@ -31,7 +33,8 @@ struct leaf_reader {
     struct buffer starts, picks, flags;
 };
 
-void leaf_reader_init(struct leaf_reader *self, struct parquet_reader *reader, size_t leaf_index);
+void leaf_reader_init(struct leaf_reader *self, struct parquet_reader *reader, size_t leaf_index,
+                      struct outlines *outlines);
 void leaf_reader_release(struct leaf_reader *self);
 
 /* Both add the leaf's share of the rows to `top`, its top-level column. */
