@@ -168,6 +168,18 @@ def completions(table, action):
     return {name[18:35] for name in names if name[17] == "_" and name.endswith(f".{action}")}
 
 
+def roll_back_abandoned(table):
+    """Spark leaves a write that lost a conflict pending, and that holds cleaning up.
+
+    One of lochan's has a heartbeat for as long as it is pending.
+    """
+    pending = set(table.pending())
+    pending -= {path.name for path in table.heartbeats.iterdir()}
+    for instant in pending.intersection(table.pending()):
+        if any(table.timeline.glob(f"{instant}.*commit.requested")):
+            table.lochan("rollback", table.path, instant)
+
+
 @pytest.mark.long_form
 @pytest.mark.parametrize("kind", ["mor", "cow"])
 def test_spark_and_lochan_write_at_once(lochan, table, spark, kind):
@@ -207,6 +219,7 @@ def test_spark_and_lochan_write_at_once(lochan, table, spark, kind):
             spark.write("upsert", table.path, frame, options)
         except Py4JJavaError as error:
             assert "HoodieWriteConflictException" in str(error)
+            roll_back_abandoned(table)
             return False
         sparks_commits.append(rows)
         return True
